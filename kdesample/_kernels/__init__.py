@@ -1,0 +1,1 @@
+"""Arrays in, sums of Gaussians out: SIMD, threads and shortcuts."""

@@ -1,0 +1,24 @@
+"""Numba's compile options, in one place."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Compiled code never allocates, so reference counting (_nrt) is off: it costs more than a small sum.
+# fastmath stays off too, because it would fold the checks for NaN and infinity away.
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, and keep it on disk if there is a writable cache folder."""
+    compiled = numba.njit(**OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only other compiled functions call, and inline it there."""
+    return numba.njit(**OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)

@@ -1,0 +1,278 @@
+"""The pairwise sum: log-density and gradient in one pass over the centres.
+
+A tile of queries, one per lane, meets one leaf of centres at a time, so a query's result never depends on
+its thread. With too few queries to fill a tile, each takes all the lanes, and lanes hold centres instead.
+Either way every lane keeps a running maximum `top` of its logits, and sums relative to it.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kdesample._kernels.jit import helper, kernel
+from kdesample._kernels.layout import LEAF, Layout, node_of, split, whiten
+from kdesample._kernels.simd import (
+    DOUBLES,
+    aligned_zeros,
+    any_above,
+    at,
+    exp2,
+    fill,
+    fma,
+    lane_max,
+    lane_sum,
+    lanes,
+    less_square,
+    load,
+    load_doubles,
+    maximum,
+    quick_exp2,
+    store,
+)
+from kdesample._types import Array
+
+TOP, TOTAL, NORM, BEFORE = range(4)  # the rows of Scratch.state
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory. The last axis is the lanes."""
+
+    points: Array  # the queries, in float64
+    slope: Array  # over the blocks so far: the density's gradient, then in the last row the density
+    queries: Array  # the queries, whitened for this block
+    moment: Array  # over this block: the weighted sum of centres
+    terms: Array  # one leaf's logits, then their exponentials
+    state: Array  # TOP; this block's TOTAL; the queries' squared NORM; the top BEFORE this block
+    stack: Array  # leaf ranges still to visit
+
+
+def scratch_for(layout: Layout) -> Scratch:
+    d, dtype = layout.centres.shape[1], layout.centres.dtype
+    doubles = aligned_zeros((2 * d + 1, lanes(dtype)))
+    native = aligned_zeros((2 * d + LEAF + 4, lanes(dtype)), dtype)
+    queries, moment, terms, state = native[:d], native[d : 2 * d], native[2 * d : -4], native[-4:]
+    return Scratch(doubles[:d], doubles[d:], queries, moment, terms, state, np.empty((64, 2), np.int64))
+
+
+@kernel
+def pairwise_sum(layout: Layout, scratch: Scratch, x: Array, logp: Array, gradient: Array) -> None:
+    """Fill `logp`, and `gradient` unless it is empty, at the rows of `x`."""
+    (m, d), width = x.shape, scratch.points.shape[1]
+    moments, first = len(gradient) > 0, 0
+    while first < m:
+        alone = 3 * (m - first) <= width
+        count = 1 if alone else min(width, m - first)
+        for lane in range(width):
+            for k in range(d):
+                scratch.points[k, lane] = at(x, (first + min(lane, count - 1), k))
+        _sum_blocks(layout, scratch, alone, moments)
+        if alone:
+            for k in range(d + 1):
+                total = 0.0
+                for lane in range(0, width, DOUBLES):
+                    total += lane_sum(load_doubles(scratch.slope, (k, lane)))
+                scratch.slope[k, 0] = total
+        for lane in range(count):
+            total = scratch.slope[d, lane]
+            logp[first + lane] = layout.shift + scratch.state[TOP, lane] * math.log(2) + math.log(total)
+            for k in range(d if moments else 0):
+                gradient[first + lane, k] = scratch.slope[k, lane] * (2 * math.log(2) / total)
+        first += count
+
+
+@helper
+def _sum_blocks(layout: Layout, scratch: Scratch, alone: bool, moments: bool) -> None:
+    (d, width), state = scratch.points.shape, scratch.state
+    zero = fill(load(state, (TOP, 0)), 0.0)
+    store(state, (TOP, 0), zero + np.finfo(state.dtype).min)
+    for lane in range(0, width, DOUBLES):
+        for k in range(d + 1):
+            store(scratch.slope, (k, lane), fill(load_doubles(state, (TOP, 0)), 0.0))
+    for block in range(len(layout.origins)):
+        for lane in range(0, width, DOUBLES):
+            store(state, (NORM, lane), whiten(layout, block, scratch.points, lane, scratch.queries))
+        for k in range(d):
+            store(scratch.moment, (k, 0), zero)
+        store(state, (TOTAL, 0), zero)
+        store(state, (BEFORE, 0), load(state, (TOP, 0)))
+        if _sum_leaves(layout, scratch, block, alone, moments):
+            for lane in range(0, width, DOUBLES):
+                _add_block(layout, scratch, block, lane, moments)
+
+
+@helper
+def _add_block(layout: Layout, scratch: Scratch, block: int, lane: int, moments: bool) -> None:
+    """Fold a block's sums into `slope`, undoing its whitening."""
+    d, state, slope = len(scratch.points), scratch.state, scratch.slope
+    total = load_doubles(state, (TOTAL, lane))
+    rescale = exp2(load_doubles(state, (BEFORE, lane)) - load_doubles(state, (TOP, lane)))
+    store(slope, (d, lane), fma(load_doubles(slope, (d, lane)), rescale, total))
+    for k in range(d if moments else 0):
+        value = load_doubles(slope, (k, lane)) * rescale
+        for j in range(k, k + 1 if layout.diagonal else d):
+            pull = load_doubles(scratch.moment, (j, lane)) - total * load_doubles(scratch.queries, (j, lane))
+            value = fma(pull, layout.whitening[block, j, k], value)
+        store(slope, (k, lane), value)
+
+
+@helper
+def _sum_leaves(layout: Layout, scratch: Scratch, block: int, alone: bool, moments: bool) -> bool:
+    """Walk a block's tree, nearer half first, past what is negligible. Return whether anything counted."""
+    stack, boxes, tree = scratch.stack, layout.boxes, len(layout.boxes) > 0
+    stack[0, 0], stack[0, 1] = layout.first_leaf[block], layout.first_leaf[block + 1]
+    depth, counted = 1, False
+    while depth:
+        depth -= 1
+        first, last = stack[depth, 0], stack[depth, 1]
+        if tree and _negligible(boxes, node_of(first, last), scratch, layout.margin):
+            continue
+        if tree and last - first > 1:
+            middle = split(first, last)
+            left, right = node_of(first, middle), node_of(middle, last)
+            near = int(_gap(boxes, left, scratch.queries) <= _gap(boxes, right, scratch.queries))
+            stack[depth + near, 0], stack[depth + near, 1] = first, middle
+            stack[depth + 1 - near, 0], stack[depth + 1 - near, 1] = middle, last
+            depth += 2
+            continue
+        counted = True
+        if alone:
+            _sum_alone(layout, scratch, first, last, moments)
+        else:
+            for leaf in range(first, last):
+                _sum_tile(layout, scratch, leaf, layout.radii[block] <= layout.dot_radius, moments)
+    return counted
+
+
+@helper
+def _negligible(boxes: Array, node: int, scratch: Scratch, margin: float) -> bool:
+    """Whether every term in a node's box is `margin` bits under the top, in every lane."""
+    d, top = len(scratch.queries), load(scratch.state, (TOP, 0))
+    bound = fill(top, at(boxes, (node, 2 * d)))
+    for k in range(d):
+        query = load(scratch.queries, (k, 0))
+        gap = maximum(maximum(at(boxes, (node, k)) - query, query - at(boxes, (node, d + k))), 0.0)
+        bound = less_square(bound, gap)
+    return not any_above(bound, top - margin) and any_above(top, np.finfo(boxes.dtype).min)
+
+
+@helper
+def _gap(boxes: Array, node: int, queries: Array) -> float:
+    """The squared distance from the first query to a node's box."""
+    d, total = len(queries), 0.0
+    for k in range(d):
+        gap = max(at(boxes, (node, k)) - queries[k, 0], queries[k, 0] - at(boxes, (node, d + k)), 0.0)
+        total += gap * gap
+    return total
+
+
+@helper
+def _sum_tile(layout: Layout, scratch: Scratch, leaf: int, dot: bool, moments: bool) -> None:
+    """Add one leaf to a tile of queries, in three passes over a buffer that stays in L1."""
+    state, terms, count = scratch.state, scratch.terms, layout.counts[leaf]
+    before = load(state, (TOP, 0))
+    top = _dot_logits(layout, scratch, leaf) if dot else _difference_logits(layout, scratch, leaf)
+    total = fill(top, 0.0)
+    for j in range(count):
+        logit = load(terms, (j, 0)) - top
+        term = quick_exp2(logit) if layout.quick else exp2(logit)
+        store(terms, (j, 0), term)
+        total += term
+    rescale = exp2(before - top)
+    store(state, (TOP, 0), top)
+    store(state, (TOTAL, 0), fma(load(state, (TOTAL, 0)), rescale, total))
+    if moments:
+        _add_moments(layout.centres, scratch, leaf, count, rescale)
+
+
+@helper
+def _difference_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
+    centres, offsets, top = layout.centres, layout.offsets, load(scratch.state, (TOP, 0))
+    for j in range(0, layout.counts[leaf], 2):
+        a, b = fill(top, at(offsets, (leaf, 0, j))), fill(top, at(offsets, (leaf, 0, j + 1)))
+        for k in range(centres.shape[1]):
+            query = load(scratch.queries, (k, 0))
+            a = less_square(a, query - at(centres, (leaf, k, j)))
+            b = less_square(b, query - at(centres, (leaf, k, j + 1)))
+        top = _keep(scratch.terms, j + 1, b, _keep(scratch.terms, j, a, top))
+    return top
+
+
+@helper
+def _dot_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
+    centres, offsets, top = layout.centres, layout.offsets, load(scratch.state, (TOP, 0))
+    for j in range(0, layout.counts[leaf], 4):
+        a = b = c = e = load(scratch.state, (NORM, 0)) * -0.5
+        for k in range(centres.shape[1]):
+            query = load(scratch.queries, (k, 0))
+            a = fma(query, at(centres, (leaf, k, j)), a)
+            b = fma(query, at(centres, (leaf, k, j + 1)), b)
+            c = fma(query, at(centres, (leaf, k, j + 2)), c)
+            e = fma(query, at(centres, (leaf, k, j + 3)), e)
+        top = _keep(scratch.terms, j, fma(a, 2.0, at(offsets, (leaf, 1, j))), top)
+        top = _keep(scratch.terms, j + 1, fma(b, 2.0, at(offsets, (leaf, 1, j + 1))), top)
+        top = _keep(scratch.terms, j + 2, fma(c, 2.0, at(offsets, (leaf, 1, j + 2))), top)
+        top = _keep(scratch.terms, j + 3, fma(e, 2.0, at(offsets, (leaf, 1, j + 3))), top)
+    return top
+
+
+@helper
+def _keep(terms: Array, row: int, logit: Any, top: Any) -> Any:
+    store(terms, (row, 0), logit)
+    return maximum(logit, top)
+
+
+@helper
+def _add_moments(centres: Array, scratch: Scratch, leaf: int, count: int, rescale: Any) -> None:
+    """Add the terms times their centres to `moment`: four coordinates at a time, then two, then one."""
+    d, moment, zero = centres.shape[1], scratch.moment, fill(rescale, 0.0)
+    for k in range(0, d - 3, 4):
+        a = b = c = e = zero
+        for j in range(count):
+            term = load(scratch.terms, (j, 0))
+            a = fma(term, at(centres, (leaf, k, j)), a)
+            b = fma(term, at(centres, (leaf, k + 1, j)), b)
+            c = fma(term, at(centres, (leaf, k + 2, j)), c)
+            e = fma(term, at(centres, (leaf, k + 3, j)), e)
+        _accumulate(moment, k, rescale, a)
+        _accumulate(moment, k + 1, rescale, b)
+        _accumulate(moment, k + 2, rescale, c)
+        _accumulate(moment, k + 3, rescale, e)
+    for k in range(d - d % 4, d, 2):
+        a, b, other = zero, zero, min(k + 1, d - 1)
+        for j in range(count):
+            term = load(scratch.terms, (j, 0))
+            a = fma(term, at(centres, (leaf, k, j)), a)
+            b = fma(term, at(centres, (leaf, other, j)), b)
+        _accumulate(moment, k, rescale, a)
+        if other > k:
+            _accumulate(moment, other, rescale, b)
+
+
+@helper
+def _accumulate(sums: Array, row: int, rescale: Any, value: Any) -> None:
+    store(sums, (row, 0), fma(load(sums, (row, 0)), rescale, value))
+
+
+@helper
+def _sum_alone(layout: Layout, scratch: Scratch, first: int, last: int, moments: bool) -> None:
+    """Add a run of leaves to one query, with a centre in each lane."""
+    centres, moment, (d, width) = layout.centres, scratch.moment, scratch.queries.shape
+    top, total = load(scratch.state, (TOP, 0)), load(scratch.state, (TOTAL, 0))
+    for leaf in range(first, last):
+        for j in range(0, layout.counts[leaf], width):
+            logit = load(layout.offsets, (leaf, 0, j))
+            for k in range(d):
+                logit = less_square(logit, load(centres, (leaf, k, j)) - at(scratch.queries, (k, 0)))
+            if any_above(logit, top):
+                highest = fill(top, lane_max(logit))
+                rescale, top = exp2(top - highest), highest
+                total *= rescale
+                for k in range(d):
+                    store(moment, (k, 0), load(moment, (k, 0)) * rescale)
+            term = quick_exp2(logit - top) if layout.quick else exp2(logit - top)
+            total += term
+            for k in range(d if moments else 0):
+                store(moment, (k, 0), fma(term, load(centres, (leaf, k, j)), load(moment, (k, 0))))
+    store(scratch.state, (TOP, 0), top)
+    store(scratch.state, (TOTAL, 0), total)

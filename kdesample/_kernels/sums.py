@@ -1,0 +1,192 @@
+"""A sum of Gaussians in blocks, evaluated by whichever route is cheapest within `rtol`."""
+
+import functools
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kdesample._kernels.grid import TIGHTEST_RTOL, Lattice, grid_sum
+from kdesample._kernels.layout import LEAF, Layout, lay_out
+from kdesample._kernels.pairwise import pairwise_sum, scratch_for
+from kdesample._kernels.simd import lanes
+from kdesample._kernels.space import spaced, squared_distances, tree_order, whitened, whitening_of
+from kdesample._kernels.threads import in_slices, slice_size
+from kdesample._types import Array
+
+Tick = Callable[[float], object]  # is told how many more queries are done
+
+
+def _ignore(done: float) -> None:
+    pass
+
+
+class Centres:
+    """Weighted points in blocks: all that a sum shares with itself at other noise levels."""
+
+    def __init__(self, points: Array, log_weights: Array, bounds: Array, covariances: Array) -> None:
+        self.points, self.log_weights, self.bounds = points, log_weights, bounds
+        self.covariances = covariances  # without noise; only the tree's shape depends on them
+        self.sizes = bounds[1:] - bounds[:-1]
+        self._subsets: dict[tuple[int, ...], Centres] = {}
+
+    def rows(self, block: int) -> slice:
+        return slice(self.bounds[block], self.bounds[block + 1])
+
+    def subset(self, blocks: tuple[int, ...]) -> "Centres":
+        if len(blocks) == len(self.sizes):
+            return self
+        if blocks not in self._subsets:
+            rows = self.rows(blocks[0]) if len(blocks) == 1 else np.r_[tuple(map(self.rows, blocks))]
+            bounds = np.r_[0, np.cumsum(self.sizes[list(blocks)])]
+            covariances = self.covariances[list(blocks)]
+            self._subsets[blocks] = Centres(self.points[rows], self.log_weights[rows], bounds, covariances)
+        return self._subsets[blocks]
+
+    @cached_property
+    def normalised(self) -> tuple[Array, float]:
+        """Weights that add to one, and the log of the total that they had."""
+        top = self.log_weights.max()
+        weights = np.exp(self.log_weights - top)
+        total = weights.sum()
+        return weights / total, top + np.log(total)
+
+    @cached_property
+    def lightest(self) -> Array:
+        """Each block's least log weight."""
+        return np.minimum.reduceat(self.log_weights, self.bounds[:-1])
+
+    @cached_property
+    def order(self) -> Array:
+        """Each block's rows in tree order."""
+        order = np.arange(len(self.points))
+        for block, whitening in enumerate(whitening_of(self.covariances)[0]):
+            if self.sizes[block] > LEAF:
+                points = self.points[self.rows(block)]
+                metric = whitening if whitening.any() else np.eye(len(whitening))
+                order[self.rows(block)] = self.bounds[block] + tree_order(whitened(points, points[0], metric))
+        return order
+
+
+class GaussianSum:
+    """The density `sum_i weight_i N(x; point_i, covariances[block of i])`."""
+
+    def __init__(self, centres: Centres, covariances: Array, dtype: Any, rtol: float) -> None:
+        self.centres, self.covariances, self.dtype, self.rtol = centres, covariances, dtype, rtol
+        self.whitening, self.log_peaks = whitening_of(covariances)
+        self.d = d = centres.points.shape[1]
+        self.pair_cost = (0.2 + 0.03 * d) * 32 / lanes(dtype)  # rough nanoseconds, like every cost here
+        self.query_cost = len(centres.points) * self.pair_cost + len(covariances) * (10 + d * d / 20)
+        self._subsets: dict[tuple[int, ...], GaussianSum] = {}
+
+    def __call__(self, x: Array, gradient: bool, tick: Tick = _ignore) -> tuple[Array, Array]:
+        """The log-density at the rows of `x`, and its gradient, which has no rows unless asked for."""
+        if self.d <= 3 and self.rtol >= TIGHTEST_RTOL and len(x) * self.query_cost > 1e6:
+            sizes = self.centres.sizes
+            lattice = Lattice.of(self.d, self.rtol, 1 / sizes.max())
+            large = sizes * (len(x) * self.pair_cost) > 1e6 + 2 * (sizes + len(x)) * lattice.cost
+            if large.any():
+                return self._through_grids(x, gradient, lattice, large, tick)
+        return self._pairwise(x, gradient, tick)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self._lay_out(None)
+
+    @cached_property
+    def _tree_layout(self) -> Layout:
+        return self._lay_out(self.centres.order)
+
+    def _lay_out(self, order: Array | None) -> Layout:
+        centres = self.centres
+        blocks = centres.points, centres.log_weights, centres.bounds, self.whitening, self.log_peaks
+        return lay_out(*blocks, order, self.dtype, self.rtol)
+
+    def _pairwise(self, x: Array, gradient: bool, tick: Tick) -> tuple[Array, Array]:
+        m, metric = len(x), self._tree_metric(x)
+        layout, order = self.layout if metric is None else self._tree_layout, None
+        if metric is not None:
+            order = tree_order(whitened(x, x[0], metric))
+            x = x.take(order, axis=0)
+        logp, slope = np.empty(m), np.empty((m * gradient, self.d))
+
+        def work(part: slice) -> int:
+            pairwise_sum(layout, scratch_for(layout), x[part], logp[part], slope[part])
+            return part.stop - part.start
+
+        for done in in_slices(work, m, slice_size(m, self.query_cost, lanes(layout.centres.dtype))):
+            tick(done)
+        if order is not None:
+            logp[order] = logp.copy()
+            slope[order[: len(slope)]] = slope.copy()
+        return logp, slope
+
+    def _tree_metric(self, x: Array) -> Array | None:
+        """The whitening to sort queries by, if a tree would skip enough to pay for the sorting."""
+        if (
+            not self.rtol
+            or len(x) * self.pair_cost < 60
+            or self.query_cost < 500
+            or len(x) * self.query_cost < 3e6
+        ):
+            return None
+        sizes = self.centres.sizes
+        block = int(
+            np.argmax(np.where(sizes >= sizes.max() / 2, self.log_peaks, -np.inf))
+        )  # large and narrow
+        points, metric = self.centres.points[self.centres.rows(block)], self.whitening[block]
+        samples = (
+            metric @ (rows[spaced(len(rows), most)] - points[0]).T for rows, most in ((x, 16), (points, 256))
+        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            distances = squared_distances(*samples)
+            # Boxes are loose in many dimensions: they part only what is well beyond the nearest centres.
+            far = distances > 3 * np.partition(distances, 1, axis=1)[:, 1:2] + 2 * np.log(
+                len(points) / self.rtol
+            )
+        return metric if far.mean() > 0.3 else None
+
+    def _subset(self, *blocks: int) -> "GaussianSum":
+        if blocks not in self._subsets:
+            centres, covariances = self.centres.subset(blocks), self.covariances[list(blocks)]
+            self._subsets[blocks] = GaussianSum(centres, covariances, self.dtype, self.rtol)
+        return self._subsets[blocks]
+
+    def _through_grids(
+        self, x: Array, gradient: bool, lattice: Lattice, large: Array, tick: Tick
+    ) -> tuple[Array, Array]:
+        """Take each large block through a grid, and redo the queries at which its error could matter."""
+        blocks = [self._subset(block) for block in np.flatnonzero(large).tolist()]
+        parts = [block._grid(x, gradient, lattice) for block in blocks]
+        if not large.all():
+            parts.append(self._subset(*np.flatnonzero(~large).tolist())._pairwise(x, gradient, _ignore))
+        known = functools.reduce(np.fmax, (logp for logp, _ in parts))
+        for block, (logp, slope) in zip(blocks, parts, strict=False):
+            error = block.log_peaks[0] + block.centres.normalised[1] + np.log(lattice.error)
+            redo = np.flatnonzero(np.isnan(logp) | (known < error - np.log(self.rtol / 2 / len(blocks))))
+            if len(redo):
+                share = 1 / len(blocks)
+                logp[redo], slope[redo[: len(slope)]] = block._pairwise(
+                    x[redo], gradient, lambda done, share=share: tick(done * share)
+                )
+            tick((len(x) - len(redo)) / len(blocks))
+        return functools.reduce(_add, parts)
+
+    def _grid(self, x: Array, gradient: bool, lattice: Lattice) -> tuple[Array, Array]:
+        """The one block's part, which is NaN where no grid paid."""
+        points, metric = self.centres.points, self.whitening[0] / lattice.spacing
+        origin = np.median(points[spaced(len(points), 9)], axis=0)
+        centres, queries = whitened(points, origin, metric), whitened(x, origin, metric)
+        weights, log_total = self.centres.normalised
+        sums = grid_sum(lattice, centres, weights, queries, gradient)
+        total = np.maximum(sums[:, 0], 1e-300)
+        slope = sums[:, 1:] @ self.whitening[0] / total[:, None] if gradient else x[:0].copy()
+        return np.log(total) + (self.log_peaks[0] + log_total), slope
+
+
+def _add(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
+    """The log-density and gradient of a sum of two densities."""
+    logp = np.logaddexp(first[0], second[0])
+    share = np.exp(first[0] - logp)[: len(first[1]), None]
+    return logp, share * first[1] + (1 - share) * second[1]
