@@ -1,0 +1,1 @@
+"""Weights for a dictionary of densities, from rows that they have not seen."""

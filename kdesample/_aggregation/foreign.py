@@ -1,0 +1,154 @@
+"""`aggregate`: mix any densities, other libraries' included."""
+
+import copy
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kdesample import _checks as check
+from kdesample._aggregation.rules import Density, Risk, Rule, weigh
+from kdesample._calculus import log_sum
+from kdesample._mixture import Mixture
+from kdesample._types import Array, Data, Seed
+
+
+class _Adapter:
+    """One calling convention for the densities of SciPy, scikit-learn and this package, and for function pairs."""
+
+    def __init__(self, density: Any, d: int) -> None:
+        self.density, self.d = density, d
+        if isinstance(density, tuple) and len(density) == 2:
+            return
+        offers = [{"logpdf", "score_samples"}, {"sample", "rvs", "resample"}]
+        if not all(any(hasattr(density, name) for name in names) for names in offers):
+            raise TypeError(
+                f"{density!r} needs a log-density and draws: logpdf or score_samples, and sample or rvs; "
+                "or pass a pair of functions (logpdf(x), draw(n, rng))"
+            )
+
+    def logpdf(self, x: Array) -> Array:
+        density = self.density
+        if isinstance(density, tuple):
+            values = density[0](x)
+        elif hasattr(density, "resample"):  # gaussian_kde has a column per point
+            values = density.logpdf(x.T)
+        else:
+            values = (density.logpdf if hasattr(density, "logpdf") else density.score_samples)(x)
+        if np.size(values) != len(x):
+            raise ValueError(
+                f"{density!r} gave {np.size(values)} log-densities for points of shape {x.shape}"
+            )
+        return np.asarray(values, float).ravel()
+
+    def sample(self, n: int, *, rng: Seed) -> Array:
+        density, generator = self.density, np.random.default_rng(rng)
+        if isinstance(density, tuple):
+            draws = density[1](n, generator)
+        elif hasattr(density, "resample"):
+            draws = density.resample(n, seed=generator).T
+        elif hasattr(density, "rvs"):
+            draws = density.rvs(size=n, random_state=generator)
+        elif "rng" in (parameters := inspect.signature(density.sample).parameters):
+            draws = density.sample(n, rng=generator)
+        elif "random_state" in parameters:
+            draws = density.sample(n, random_state=generator.integers(2**32))
+        else:  # scikit-learn's mixtures keep their seed on themselves, and return labels too
+            seeded = copy.copy(density)
+            seeded.random_state = int(generator.integers(2**32))
+            draws = seeded.sample(n)
+            draws = generator.permutation(draws[0] if isinstance(draws, tuple) else draws)
+        if np.size(draws) != n * self.d:
+            raise ValueError(
+                f"{density!r} gave draws of shape {np.shape(draws)}, but the rows have {self.d} columns"
+            )
+        return np.asarray(draws, float).reshape(n, self.d)
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate:
+    """A weighted mixture of densities, as `aggregate` returns it."""
+
+    members: Sequence[Density]
+    weights: Array
+    d: int
+
+    def __repr__(self) -> str:
+        return f"<Aggregate with weights {self.weights.round(3).tolist()}>"
+
+    def logpdf(self, x: Data) -> Array:
+        """The log-density (m,)."""
+        x = check.points(x, "x", self.d)
+        used = np.flatnonzero(self.weights)
+        terms = [self.members[j].logpdf(x) + np.log(self.weights[j]) for j in used if len(x)]
+        return log_sum(np.column_stack(terms)) if terms else np.empty(0)
+
+    def pdf(self, x: Data) -> Array:
+        """The density (m,)."""
+        return np.exp(self.logpdf(x))
+
+    def sample(self, n: int = 1, *, rng: Seed = None) -> Array:
+        """Draws (n, d)."""
+        generator = np.random.default_rng(rng)
+        counts = generator.multinomial(check.sample_size(n, self.d), self.weights)
+        draws = [self.members[j].sample(int(counts[j]), rng=generator) for j in np.flatnonzero(counts)]
+        return generator.permutation(np.concatenate([np.empty((0, self.d)), *draws]))
+
+
+def aggregate(
+    densities: Sequence[Any],
+    X: Data,
+    *,
+    aggregator: str = "q",
+    risk: Risk = "weighted",
+    prior: Data = None,
+    beta: float | None = None,
+    sample_weight: Data = None,
+    rng: Seed = 0,
+) -> Aggregate:
+    """Mix fitted densities, with weights chosen on rows that none of them has seen.
+
+    Parameters
+    ----------
+    densities : sequence
+        Models of this package, SciPy's distributions and `gaussian_kde`, scikit-learn's `KernelDensity` and
+        `GaussianMixture`, or pairs of functions `(logpdf(x), draw(n, rng))` on arrays of shape (m, d).
+    X : array (n, d) or (n,)
+        The held-out rows.
+    aggregator : {"q", "select", "convex", "exponential", "stacking"}
+        Q-aggregation; the one density of least risk; the mixture of least risk; exponential weights; or
+        the mixture of highest likelihood.
+    risk : {"weighted", "l2"} or callable
+        The weight function w of the squared-error risk: one over the densities' uniform mixture, one, or
+        your own function from (m, d) points to m weights.
+    prior : array, optional
+        A prior weight for each density.
+    beta : float, optional
+        The strength of the prior, and the temperature of exponential weights. Estimated by default.
+    sample_weight : array (n,), optional
+    rng : seed
+        For the draws that estimate the risk's integrals, about four for each row. The "l2" risk of this
+        package's models is in closed form.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> rows = np.random.default_rng(0).normal(size=500)
+    >>> aggregate([stats.norm(), stats.norm(3), stats.uniform()], rows).weights.round(1)
+    array([1., 0., 0.])
+    """
+    rule, rows = Rule(aggregator, risk, prior, beta).check(), check.points(X, "X")
+    if not len(rows) or not len(densities):
+        raise ValueError("aggregation needs at least one density and one row")
+    shares, d = check.shares(sample_weight, len(rows), "sample_weight"), rows.shape[1]
+    own = [getattr(density, "mixture_", density) for density in densities]
+    members: list[Density] = [
+        density if isinstance(density, Mixture) else _Adapter(density, d) for density in own
+    ]
+    if any(isinstance(member, Mixture) and member.d != d for member in members):
+        raise ValueError(f"X has {d} columns, but not every density has")
+    draws = max(4 * len(rows), 10_000) // len(members) + 100 if rule.needs_gram else 0
+    evidence = weigh(members, rows[shares > 0], shares[shares > 0], risk, draws, np.random.default_rng(rng))
+    return Aggregate(members, rule.weights(evidence), d)

@@ -1,0 +1,129 @@
+"""Derivatives and integrals of a mixture that the fused kernel does not give."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kdesample._kernels.space import is_diagonal
+from kdesample._mixture import Mixture
+from kdesample._progress import progress
+from kdesample._types import Array
+
+
+def batches(count: int, floats_each: int, label: str) -> Iterator[slice]:
+    """Slices of range(count) whose working arrays stay small, under a progress bar."""
+    size = max(2**20 // floats_each, 1)
+    with progress(count, label) as tick:
+        for start in range(0, count, size):
+            yield slice(start, min(start + size, count))
+            tick(size)
+
+
+def log_sum(terms: Array, axis: int = -1) -> Array:
+    """`log(sum(exp(terms)))`. SciPy's takes a hundred microseconds to start, and a tenth of a second to import."""
+    top = np.maximum(terms.max(axis=axis, keepdims=True), np.finfo(float).min)
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis)
+
+
+def softmax(terms: Array, axis: int = -1) -> Array:
+    shares = np.exp(terms - terms.max(axis=axis, keepdims=True))
+    return shares / shares.sum(axis=axis, keepdims=True)
+
+
+def hessian(mixture: Mixture, x: Array) -> Array:
+    """The Hessian of log p: the posterior covariance of the components' scores, less their mean precision."""
+    out = np.zeros((len(x), mixture.d, mixture.d))
+    score = mixture.evaluate(x)[1]
+    for part in batches(len(x), mixture.centres.size, "Hessians"):
+        posterior = softmax(mixture.log_terms(x[part]))
+        for (rows, _), whitening in zip(mixture.blocks(), mixture.kernel_sum.whitening, strict=True):
+            precision, shares = whitening.T @ whitening, posterior[:, rows]
+            spread = (mixture.centres[rows] - x[part, None]) @ precision - score[part, None]
+            out[part] += (spread.mT * shares[:, None]) @ spread - shares.sum(axis=1)[
+                :, None, None
+            ] * precision
+    return out
+
+
+def box_probability(mixture: Mixture, lower: Array, upper: Array) -> Array:
+    """P(lower < draw <= upper) for each pair of rows. Ends may be infinite."""
+    total, weights = np.zeros(len(lower)), mixture.weights
+    for part in batches(len(lower), mixture.centres.size, "integrating"):
+        for rows, covariance in mixture.blocks():
+            low, high = (end[part, None] - mixture.centres[rows] for end in (lower, upper))
+            total[part] += _normal_box(low, np.maximum(low, high), covariance) @ weights[rows]
+    return np.clip(total, 0, 1)
+
+
+def _normal_box(low: Array, high: Array, covariance: Array) -> Array:
+    """P(low < N(0, covariance) <= high), over the last axis."""
+    from scipy.special import ndtr
+
+    deviations = np.sqrt(covariance.diagonal())
+    live = deviations > 0
+    atoms = ((low[..., ~live] < 0) & (high[..., ~live] >= 0)).all(axis=-1)
+    low, high = low[..., live] / deviations[live], high[..., live] / deviations[live]
+    if is_diagonal(covariance):
+        if np.isneginf(low).all():
+            return atoms * ndtr(high).prod(axis=-1)
+        flip = np.where(low > 0, -1.0, 1.0)  # an upper tail keeps its digits as a lower one
+        return atoms * np.abs(ndtr(flip * high) - ndtr(flip * low)).prod(axis=-1)
+    from scipy.stats import multivariate_normal
+
+    correlation = covariance[live][:, live] / np.outer(deviations[live], deviations[live])
+    # Where at most one side of the box cuts the kernel, the product of the margins is already the answer.
+    margins = ndtr(high) - ndtr(low)
+    result = margins.prod(axis=-1)
+    cut = ((margins < 1 - 1e-12).sum(axis=-1) > 1) & (margins.min(axis=-1) > 1e-12)
+    if cut.any():
+        normal = multivariate_normal(cov=correlation, allow_singular=True, seed=0)
+        result[cut] = normal.cdf(high[cut], lower_limit=low[cut])
+    return atoms * result
+
+
+def log_inner_product(first: Mixture, second: Mixture) -> float:
+    """The log of the integral of the two densities' product, in closed form: variances add."""
+    points, log_weights = first.arrays[:2]
+    terms = [
+        second.with_covariances(second.covariances + covariance).logpdf(points[rows]) + log_weights[rows]
+        for rows, covariance in first.blocks()
+    ]
+    return float(log_sum(np.concatenate(terms)))
+
+
+def leave_one_out(mixture: Mixture, x: Array, owners: Array) -> Array:
+    """The log-density at each row of `x` without the components that it owns. No row owns those marked -1.
+
+    Subtracting a row's own terms would cancel where it matters most. So each half of the rows is evaluated
+    against the other half's components, and then against its own by the same rule.
+    """
+    points, log_weights, _, covariances = mixture.arrays
+    block_of = np.repeat(np.arange(len(covariances)), mixture.sizes)
+    total = np.full(len(x), -np.inf)
+
+    def part_of(components: Array) -> Mixture:
+        used, sizes = np.unique(block_of[components], return_counts=True)
+        blocks = points[components], log_weights[components], np.r_[0, sizes.cumsum()], covariances[used]
+        return Mixture.of(*blocks, mixture.dtype, mixture.rtol)
+
+    def add(rows: slice, components: Array) -> None:
+        if len(components):
+            total[rows] = np.logaddexp(total[rows], part_of(components).evaluate(x[rows], gradient=False)[0])
+
+    def within(start: int, stop: int, components: Array) -> None:
+        if stop - start > 128:
+            middle = (start + stop) // 2
+            left = owners[components] < middle
+            add(slice(start, middle), components[~left])
+            add(slice(middle, stop), components[left])
+            within(start, middle, components[left])
+            within(middle, stop, components[~left])
+        elif len(components):
+            terms = part_of(components).log_terms(x[start:stop])
+            terms[owners[components] - start, np.arange(len(components))] = -np.inf
+            total[start:stop] = np.logaddexp(total[start:stop], log_sum(terms))
+
+    add(slice(None), np.flatnonzero(owners < 0))
+    within(0, len(x), np.flatnonzero(owners >= 0))
+    return total - np.log1p(-np.bincount(owners + 1, mixture.weights, len(x) + 1)[1:])

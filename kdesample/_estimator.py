@@ -1,0 +1,53 @@
+"""scikit-learn's estimator protocol, without depending on scikit-learn."""
+
+import inspect
+from typing import Any, Self
+
+
+class NotFittedError(ValueError, AttributeError):
+    """A model was used before `fit`."""
+
+
+class Estimator:
+    """A model whose constructor only stores its arguments, and whose fitted attributes end in `_`."""
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in self._defaults()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change constructor arguments, for the next `fit`."""
+        if unknown := params.keys() - self._defaults().keys():
+            raise ValueError(f"{type(self).__name__} has no parameter {min(unknown)!r}")
+        vars(self).update(params)
+        return self
+
+    def _call(self) -> str:
+        """The constructor call, without the arguments that have their defaults."""
+        changed = [
+            (name, getattr(self, name))
+            for name, default in self._defaults().items()
+            if repr(getattr(self, name)) != repr(default)
+        ]
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "weights_" in vars(self)
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+
+    def __getattr__(self, name: str) -> Any:
+        if name in type(self).__annotations__:
+            self._require_fit()
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(estimator_type="density_estimator", target_tags=TargetTags(required=False))

@@ -1,0 +1,121 @@
+"""Judge a dictionary's members on held-out rows, and mix them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kdesample._aggregation.rules import Evidence, Rule, pool, weigh
+from kdesample._calculus import log_sum
+from kdesample._fit.dictionary import Dictionary, Members, dictionary_of, with_ladder
+from kdesample._fit.rows import Rows
+from kdesample._kernels.space import factors_of
+from kdesample._mixture import Mixture, combine
+from kdesample._progress import progress
+from kdesample._types import Array
+
+_DRAWS = 125  # of each member over all folds, for the Gram matrix
+_TRIAL_ROWS = 10_000  # the most rows on which families are compared, or the local dictionary is weighed
+
+
+class Fit(NamedTuple):
+    """Members of a dictionary, on each fold that is kept, and their weights."""
+
+    dictionary: Dictionary
+    folds: Sequence[Members]
+    weights: Array
+
+    def parts(self) -> list[tuple[int, Any, float]]:
+        """The number, shape and bandwidth of every member in use, on every fold."""
+        return [
+            (member, *fold.locate(member)) for member in np.flatnonzero(self.weights) for fold in self.folds
+        ]
+
+    def mixture(self, dtype: Any, rtol: float) -> tuple[Mixture, Array, Array]:
+        """The aggregate, the member behind each of its blocks, and the row behind each component or -1."""
+        parts = self.parts()
+        numbers = [member for member, _, _ in parts]
+        mixtures = [shape.member(bandwidth, dtype, rtol) for _, shape, bandwidth in parts]
+        owners = np.concatenate([shape.owners(bandwidth) for _, shape, bandwidth in parts])
+        blocks = np.repeat(numbers, [len(mixture.sizes) for mixture in mixtures])
+        return combine(mixtures, self.weights[numbers] / len(self.folds)), blocks, owners
+
+
+def _held_out(rows: Rows) -> int:
+    """Enough rows to place the weights; more where grids make them cheap."""
+    return 16_000 if rows.values.shape[1] <= 3 and rows.size > 50_000 else 3000
+
+
+def _judge(
+    dictionary: Dictionary, splits: Sequence[tuple[Rows, Rows]], rule: Rule, rng: np.random.Generator
+) -> tuple[list[Members], Evidence]:
+    folds, evidence = [], []
+    with progress(len(splits), "fitting") as tick:
+        for training, held_out in splits:
+            members = dictionary.fit(training, rng)
+            draws = max(_DRAWS // len(splits), held_out.size // (2 * len(members))) * rule.needs_gram
+            points = held_out.dequantized(rng)
+            evidence.append(weigh(members, points, held_out.weights, rule.risk, draws, rng, tick))
+            folds.append(members)
+    return folds, pool(evidence)
+
+
+def cross_fit(dictionary: Dictionary, rows: Rows, rule: Rule, folds: int, rng: np.random.Generator) -> Fit:
+    """Weigh members that are fitted without the held-out rows, then fit them on all rows.
+
+    Clusters differ from fold to fold, so the local dictionary averages its folds' members instead.
+    """
+    local = dictionary.family == "local"
+    trial = rows.at_most(_TRIAL_ROWS, rng) if local else rows
+    splits = list(trial.folds(folds, _held_out(trial), rng))
+    fitted, evidence = _judge(dictionary, splits, rule, rng)
+    if not local or len(splits) < folds:
+        fitted = [dictionary.fit(rows, rng)]
+    return Fit(dictionary, fitted, dictionary.with_safety(rule.weights(evidence), rows.effective_size))
+
+
+def single_split(
+    dictionary: Dictionary, training: Rows, held_out: Rows, rule: Rule, rng: np.random.Generator
+) -> Fit:
+    """Keep the very members that were weighed, which is the case that the oracle inequality covers."""
+    fitted, evidence = _judge(dictionary, [(training, held_out.at_most(_TRIAL_ROWS, rng))], rule, rng)
+    return Fit(dictionary, fitted, dictionary.with_safety(rule.weights(evidence), training.effective_size))
+
+
+def best_family(rows: Rows, rng: np.random.Generator) -> str:
+    """The family whose stacked ladder gives held-out rows the highest likelihood."""
+    rows, stacking = rows.at_most(_TRIAL_ROWS, rng), Rule("stacking")
+    splits, seed = list(rows.folds(5, 1200, rng)), rng.integers(2**63)
+    families = ["shrunk", "diag", "full"][: 3 if np.count_nonzero(rows.steps) > 1 else 2]
+    likelihoods = []
+    for family in families:
+        dictionary = with_ladder(dictionary_of(family), rows, None)
+        evidence = _judge(dictionary, splits, stacking, np.random.default_rng(seed))[1]
+        weights = dictionary.with_safety(stacking.weights(evidence), rows.effective_size)
+        likelihoods.append(log_sum(evidence.densities[:, weights > 0] + np.log(weights[weights > 0])))
+    # No single row decides: each can cost a family only so much against the best one there.
+    regrets = np.minimum(np.max(likelihoods, axis=0) - likelihoods, 10 + rows.values.shape[1])
+    return families[int(np.argmin(regrets @ evidence.shares))]
+
+
+def match_scores(dictionary: Dictionary, rows: Rows, folds: int, rng: np.random.Generator) -> Fit:
+    """Select the member whose score is nearest the truth's, by Hyvarinen's loss on held-out rows.
+
+    The loss `|score|**2 / 2 + divergence` is taken in whitened units, and the divergence by differences
+    along the axes or, in many dimensions, along a few random directions.
+    """
+    d, losses = rows.values.shape[1], np.zeros(len(dictionary.bandwidths))
+    fitted = dictionary.fit(rows, rng)
+    unit = factors_of(fitted.shapes[0].unit.covariances)[0]
+    for training, held_out in rows.folds(folds, _held_out(rows), rng):
+        shape, x = dictionary.fit(training, rng).shapes[0], held_out.dequantized(rng)
+        directions = np.eye(d) if d <= 4 else rng.choice([-0.5, 0.5], (4, len(x), d))
+        for member, bandwidth in enumerate(dictionary.bandwidths):
+            model, step = shape.member(bandwidth, np.float64, 1e-8), 0.01 * bandwidth
+            loss = np.square(model.grad_logpdf(x) @ unit).sum(axis=1) / 2
+            for direction in directions @ unit.T:
+                change = model.grad_logpdf(x + step * direction) - model.grad_logpdf(x - step * direction)
+                loss += (change * direction).sum(axis=1) / (2 * step)
+            # A stray row's loss is unbounded, and would decide alone.
+            losses[member] += held_out.weights @ np.minimum(loss, 10 * d / bandwidth**2)
+    return Fit(dictionary, [fitted], np.eye(len(losses))[np.argmin(losses)])

@@ -1,0 +1,159 @@
+"""Dictionaries: the candidate KDEs that aggregation chooses among."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kdesample._calculus import batches
+from kdesample._fit.clusters import Clusters, cluster_labels
+from kdesample._fit.rows import Rows
+from kdesample._kernels.space import spaced, squared_distances, whitened, whitening_of
+from kdesample._mixture import Mixture, moments
+from kdesample._types import Array
+
+CLUSTER_COUNTS = (1, 2, 3, 5, 8, 16)
+LOCAL_BANDWIDTHS = (1 / 16, 1 / 8, 0.18, 0.25, 0.35, 0.5, 0.65, 0.8, 0.9, 1, 1.4, 2, 4)
+
+
+class OneShape:
+    """The plain KDEs of some rows, which share their centres."""
+
+    def __init__(self, values: Array, weights: Array, index: Array, shape: Array) -> None:
+        bounds, self.index = np.array([0, len(values)]), index
+        self.unit = Mixture.of(values, np.log(weights / weights.sum()), bounds, shape[None], np.float64, 0)
+
+    def member(self, bandwidth: float, dtype: Any, rtol: float) -> Mixture:
+        mixture = self.unit.with_covariances(bandwidth**2 * self.unit.covariances)
+        mixture.dtype, mixture.rtol = dtype, rtol
+        return mixture
+
+    def owners(self, bandwidth: float) -> Array:
+        return self.index
+
+
+class Members(Sequence):
+    """A dictionary fitted to some rows: every bandwidth with every shape. Each is built when it is read."""
+
+    def __init__(
+        self, shapes: Sequence[Any], bandwidths: Array, dtype: Any = np.float32, rtol: float = 1e-3
+    ) -> None:
+        self.shapes, self.bandwidths, self.dtype, self.rtol = shapes, bandwidths, np.dtype(dtype), rtol
+
+    def __len__(self) -> int:
+        return len(self.shapes) * len(self.bandwidths)
+
+    def locate(self, member: int) -> tuple[Any, float]:
+        shape, rung = divmod(member, len(self.bandwidths))
+        return self.shapes[shape], float(self.bandwidths[rung])
+
+    def __getitem__(self, member: Any) -> Any:
+        shape, bandwidth = self.locate(member)
+        return shape.member(bandwidth, self.dtype, self.rtol)
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """A recipe for members, which can be followed on any fold."""
+
+    family: str
+    bandwidths: Array
+    shapes: Callable[[Rows, np.random.Generator], Sequence[Any]]
+    spread: float | None = None  # the bandwidth that is as wide as the data; None if the user chose the rungs
+
+    def fit(self, rows: Rows, rng: np.random.Generator) -> Members:
+        return Members(self.shapes(rows, rng), self.bandwidths)
+
+    def with_safety(self, weights: Array, n: float) -> Array:
+        """Give about 1/n to three rungs above those in use, for a new row that is unlike any seen.
+
+        Past the data's spread the weight falls as the variance grows, so that no rung inflates the draws'.
+        """
+        if self.spread is None:
+            return weights
+        table, rungs = weights.reshape(-1, len(self.bandwidths)), self.bandwidths / self.spread
+        # A clustered member of bandwidth one or more has few components, so it is nearly free to evaluate.
+        start = rungs[np.argmax(table.sum(axis=0).cumsum() > 0.9)]
+        start = max(start, 1) if self.family in ("local", "shrunk") else start
+        goals = np.r_[np.geomspace(min(start, 2), 4, 4)[1:], rungs[-1]]
+        chosen = np.abs(np.log(rungs[:, None] / goals)).argmin(axis=0)
+        floor = np.zeros(len(rungs))
+        floor[chosen] = np.minimum(1, 2 / rungs[chosen] ** 2) / max(n, 30)
+        table = np.maximum(table, floor)
+        return table.ravel() / table.sum()
+
+
+def dictionary_of(family: str, shape: Array | None = None, bandwidths: Array | None = None) -> Dictionary:
+    """The family's members. Unless `shape` is given, it is estimated robustly on each fold."""
+
+    def shapes(rows: Rows, rng: np.random.Generator) -> Sequence[Any]:
+        if family in ("local", "shrunk"):
+            counts = CLUSTER_COUNTS if family == "local" else (1,)
+            return [Clusters(rows, cluster_labels(rows, count, rng)) for count in counts]
+        matrix = Clusters(rows, rows.islands).pooled() if shape is None else shape
+        return [OneShape(rows.values, rows.weights, rows.index, _restricted(matrix, family))]
+
+    if bandwidths is None:
+        return Dictionary(family, np.array(LOCAL_BANDWIDTHS), shapes, spread=1.0)
+    return Dictionary(family, bandwidths, shapes)
+
+
+def _restricted(matrix: Array, family: str) -> Array:
+    return np.diag(matrix.diagonal()) if family == "diag" else matrix
+
+
+def classical_shape(values: Array, weights: Array, family: str) -> Array:
+    """The sample covariance, as SciPy weights it, made invertible if it is not."""
+    covariance = _restricted(moments(values, weights)[1], family)
+    if not covariance.any():
+        what = "there is only 1 sample" if len(values) == 1 else "all rows are equal"
+        raise ValueError(
+            f"{what}, so the data gives the kernel no shape; pass a number alone, as in KDE(0.3)"
+        )
+    covariance /= 1 - np.square(weights).sum()
+    deviations = np.sqrt(covariance.diagonal())
+    live = deviations > 0
+    if np.linalg.eigvalsh((covariance[live][:, live] / deviations[live]).T / deviations[live])[0] < 1e-12:
+        covariance += np.diag(1e-9 * deviations**2)
+    return covariance
+
+
+def with_ladder(dictionary: Dictionary, rows: Rows, shape: Array | None, refinement: int = 1) -> Dictionary:
+    """Give a dictionary bandwidths from the distances between neighbours to beyond the data's spread."""
+    islands, unit = Clusters(rows, rows.islands), 1.0
+    d = np.count_nonzero(rows.steps)
+    matrix = _restricted(islands.pooled(), dictionary.family) if shape is None else shape
+    whitening = whitening_of(matrix[None])[0][0]
+    points = whitened(rows.values, islands.means[np.argmax(islands.shares)], whitening)
+    if shape is not None:
+        unit = math.sqrt(np.trace(whitening @ islands.pooled() @ whitening.T) / d)
+    farthest = np.abs(points).max() / unit
+    if dictionary.family == "shrunk" and len(islands.means) > 1:
+        points = islands.residuals()
+    lowest = np.clip(0.7 * _neighbour_distance(points, d) / unit / math.sqrt(d), 1e-9, 0.35)
+    # In many dimensions a small change of bandwidth changes the density a lot.
+    step = min(0.35, 0.8 / math.sqrt(d)) / refinement
+    narrow = np.exp(
+        np.linspace(math.log(lowest), 0, min(math.ceil(-math.log(lowest) / step), 30 * refinement) + 1)
+    )
+    beyond = (
+        np.geomspace(4, farthest / 2, min(math.ceil(math.log(farthest / 8, 4)), 3) + 1)
+        if farthest > 16
+        else [4]
+    )
+    rungs = np.r_[narrow, np.geomspace(1, 2, 2 * refinement + 1)[1:], beyond]
+    return replace(dictionary, bandwidths=unit * rungs, spread=unit)
+
+
+def _neighbour_distance(points: Array, d: int) -> float:
+    """A low quantile of the distance to a near neighbour; in few dimensions the very nearest is too near."""
+    n = points.shape[1]
+    probes, rank = points[:, spaced(n, 48)], int(n ** (1 / (d + 1)) / 8)
+    found = []
+    for part in batches(probes.shape[1], n, "measuring"):
+        squares = squared_distances(probes[:, part], points)
+        squares[squares == 0] = np.inf
+        found.append(np.partition(squares, rank, axis=1)[:, rank])
+    return math.sqrt(np.quantile(np.concatenate(found), 0.1, method="lower"))

@@ -1,0 +1,72 @@
+"""Training rows, with what a fit needs to know about them: rounding, copies and islands."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from kdesample._fit.islands import find_islands
+from kdesample._types import Array
+
+
+class Rows(NamedTuple):
+    values: Array  # (n, d)
+    weights: Array  # (n,)
+    index: Array  # type: ignore[assignment]  # (n,): each row's place among all the rows
+    originals: Array  # (n,): the index of its first copy
+    islands: Array  # (n,): which far-apart group it is in
+    steps: Array  # (d,): each column's rounding; next to nothing if it has none, and zero if it is constant
+
+    @classmethod
+    def of(cls, values: Array, weights: Array) -> "Rows":
+        n, d = values.shape
+        multipliers = np.random.default_rng(0).integers(2**63, size=d, dtype=np.uint64) * 2 + 1
+        bits = (values + 0.0).view(np.uint64)
+        _, firsts, copies = np.unique(
+            (bits ^ bits >> 29) @ multipliers, return_index=True, return_inverse=True
+        )
+        if len(firsts) < 2:
+            what = "there is only 1 sample" if n == 1 else "all rows are equal"
+            raise ValueError(
+                f"{what}, so no bandwidth can be chosen from the data; pass a number, as in KDE(0.3)"
+            )
+        gaps = [np.diff(np.unique(column)) for column in values.T]
+        spacings = np.array([np.median(gap) if len(gap) else 0 for gap in gaps])
+        rounded = np.array([len(gap) + 1 < 0.9 * len(firsts) for gap in gaps])
+        islands = find_islands(values[:, spacings > 0], spacings[spacings > 0])
+        return cls(
+            values, weights, np.arange(n), firsts[copies], islands, spacings * np.where(rounded, 1, 1e-4)
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    @property
+    def effective_size(self) -> float:
+        return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
+
+    def take(self, which: Array) -> "Rows":
+        return Rows(*(field.take(which, axis=0) for field in self[:-1]), self.steps)  # type: ignore[call-arg]
+
+    def at_most(self, size: int, rng: np.random.Generator) -> "Rows":
+        return self if self.size <= size else self.take(np.sort(rng.choice(self.size, size, replace=False)))
+
+    def dequantized(self, rng: np.random.Generator) -> Array:
+        """Each value anywhere in its rounding interval, so that a spike on each value earns nothing."""
+        return self.values + self.steps * rng.uniform(-0.5, 0.5, self.values.shape)
+
+    def folds(self, count: int, most: int, rng: np.random.Generator) -> Iterator[tuple["Rows", "Rows"]]:
+        """Training and held-out rows, with all copies of a row on one side.
+
+        About `most` rows are held out in all: on larger data there are fewer folds, and then smaller ones.
+        """
+        originals, group = np.unique(self.originals, return_inverse=True)
+        if len(originals) < 2:
+            yield self, self  # nothing can be held out
+            return
+        count = min(max(count, len(originals) // most), len(originals))
+        fold_of = (rng.permutation(len(originals)) % count)[group]
+        for fold in range(min(max(round(count * most / len(originals)), 1), count)):
+            held_out = self.take(np.flatnonzero(fold_of == fold))
+            yield self.take(np.flatnonzero(fold_of != fold)), held_out.at_most(2 * most, rng)

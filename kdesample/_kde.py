@@ -1,0 +1,296 @@
+"""`KDE`: check the input, build a dictionary, aggregate it, and hold the result."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from kdesample import _calculus
+from kdesample import _checks as check
+from kdesample._aggregation.rules import Risk, Rule
+from kdesample._estimator import Estimator
+from kdesample._fit.plan import fit_rows
+from kdesample._frames import Header, is_frame
+from kdesample._mixture import Mixture
+from kdesample._samplers import generate
+from kdesample._storage import File, write_model
+from kdesample._types import Array, Data, Eps, Seed
+
+
+class KDE(Estimator):
+    """A Gaussian kernel density estimate that mixes several bandwidths by Q-aggregation.
+
+    A kernel's covariance is `bandwidth**2 * shape`. The default fit takes time and memory linear in the
+    number of rows.
+
+    Parameters
+    ----------
+    bandwidth : "auto", "scott", "silverman", "score", float or sequence of floats
+        "auto" aggregates a ladder that suits the data, and a sequence aggregates those bandwidths. The named
+        rules are SciPy's. "score" selects one bandwidth for the score, by held-out score matching. With 0
+        the model is the training rows themselves, which have a density only under added noise.
+    covariance : "auto", "identity", "diag", "full", "shrunk", "local" or array (d, d)
+        The shape. "shrunk" is "full" with the rows pulled in so that draws keep the data's variance, and
+        "local" does the same within clusters. "auto" means "identity" for numeric bandwidths, "full" for
+        named rules, and otherwise the best of "diag", "full" and "shrunk" on held-out rows.
+    aggregator, risk, prior, beta
+        As in `aggregate`.
+    folds : int
+        Folds for cross-fitting. With 1, half of the rows make the members and the other half weighs them.
+    dtype, rtol
+        As in `Mixture`.
+    rng : seed
+        For the folds and the clusters, so a fit is repeatable by default.
+
+    Attributes
+    ----------
+    bandwidths_, weights_ : array (members,)
+        The candidates and their weights in the model.
+    covariance_ : str
+        The kind of shape that is in use.
+    mixture_ : Mixture
+        The fitted density.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).normal(size=(500, 2))
+    >>> kde = KDE().fit(rows)
+    >>> kde.sample(1000, method="flow", rng=0).shape
+    (1000, 2)
+    """
+
+    bandwidths_: Array
+    weights_: Array
+    covariance_: str
+    mixture_: Mixture
+    _header: Header
+    _members: Array  # the member behind each block of the mixture
+    _owners: Array  # the training row behind each component, or -1
+    _rows: Array | None  # the training rows; a conditional model has none
+
+    def __init__(
+        self,
+        bandwidth: str | float | Sequence[float] = "auto",
+        *,
+        covariance: Data = "auto",
+        aggregator: str = "q",
+        risk: Risk = "weighted",
+        prior: Data = None,
+        beta: float | None = None,
+        folds: int = 5,
+        dtype: str = "float64",
+        rtol: float = 1e-8,
+        rng: Seed = 0,
+    ) -> None:
+        self.bandwidth, self.covariance, self.aggregator, self.risk = bandwidth, covariance, aggregator, risk
+        self.prior, self.beta, self.folds, self.dtype, self.rtol, self.rng = (
+            prior,
+            beta,
+            folds,
+            dtype,
+            rtol,
+            rng,
+        )
+
+    def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
+        """Fit to rows (n, d), to n numbers, or to a frame. `y` is ignored."""
+        rule = Rule(self.aggregator, self.risk, self.prior, self.beta).check()
+        precision, folds = check.precision(self.dtype, self.rtol), check.count(self.folds, "folds", 1)
+        header, rows = Header.read(X, "X")
+        if not len(rows):
+            raise ValueError("X has no rows")
+        weights = check.shares(sample_weight, len(rows), "sample_weight")
+        rows, weights = (rows.copy(), weights) if weights.all() else (rows[weights > 0], weights[weights > 0])
+        fit = fit_rows(rows, weights, self.bandwidth, self.covariance, rule, folds, self.rng)
+        self.mixture_, self._members, self._owners = fit.mixture(*precision)
+        self.bandwidths_, self.weights_ = np.resize(fit.dictionary.bandwidths, len(fit.weights)), fit.weights
+        self.covariance_, self._header, self._rows = fit.dictionary.family, header, rows
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns."""
+        return self._header.width
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The columns' names, after a fit to a frame."""
+        if self._header.names is None:
+            raise AttributeError("the model was fitted without column names")
+        return np.array(self._header.names, object)
+
+    def __repr__(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return self._call()
+        shape = f"{self.n_features_in_} columns, {self.covariance_} covariance"
+        return f"<{self._call()} on {shape}; {describe_weights(self.bandwidths_, self.weights_)}>"
+
+    # Densities and scores
+
+    def logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
+        """The log-density (m,) at the rows of `x`, after adding noise of standard deviation `sigma`."""
+        return self.mixture_.noised(sigma).evaluate(self._header.rows(x), gradient=False)[0]
+
+    def pdf(self, x: Data, *, sigma: float = 0.0) -> Array:
+        """The density (m,)."""
+        return np.exp(self.logpdf(x, sigma=sigma))
+
+    def grad_logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
+        """The exact score (m, d)."""
+        return self.mixture_.noised(sigma).evaluate(self._header.rows(x))[1]
+
+    def regularized_score(self, x: Data, *, eps: Eps = "auto", sigma: float = 0.0) -> Array:
+        """`grad p / max(p, eps)`, (m, d). See `Mixture.regularized_score` for the automatic floor."""
+        return self.mixture_.regularized_score(self._header.rows(x), eps=eps, sigma=sigma)
+
+    def denoise(self, x: Data, *, sigma: float) -> Data:
+        """Tweedie's `x + sigma**2 * score`, (m, d); a frame for a frame."""
+        rows = self.mixture_.denoise(self._header.rows(x), sigma=sigma)
+        return self._header.wrap(rows) if is_frame(x) else rows
+
+    def hessian_logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
+        """The Hessian of the log-density, (m, d, d), in O(n m d**2) time."""
+        return _calculus.hessian(self.mixture_.noised(sigma), self._header.rows(x))
+
+    def score_samples(self, X: Data) -> Array:
+        """`logpdf`, under scikit-learn's name."""
+        return self.logpdf(X)
+
+    def score(self, X: Data, y: Any = None) -> float:
+        """The total log-likelihood, as in scikit-learn. For the gradient, see `grad_logpdf`."""
+        return float(self.logpdf(X).sum())
+
+    def loo_logpdf(self) -> Array:
+        """The log-density at each training row of positive weight, without that row's kernels.
+
+        The bandwidths, weights and shapes stay as they were fitted.
+        """
+        if self._rows is None or len(self._rows) < 2:
+            raise ValueError(
+                "leaving one out needs two training rows or more, and a conditional model has none"
+            )
+        return _calculus.leave_one_out(self.mixture_, self._rows, self._owners)
+
+    # Probabilities and moments
+
+    def cdf(self, x: Data) -> Array:
+        """The probability (m,) that a draw is at most the row of `x` in every column."""
+        return self.probability(upper=x)
+
+    def probability(self, lower: Data = None, upper: Data = None) -> Array:
+        """The probability (m,) of each box. Ends may be infinite, and default to that.
+
+        Diagonal kernels have a closed form. Others go through SciPy's integrator, which is far slower and
+        is accurate to about 1e-5.
+        """
+        infinite = np.full((1, self.n_features_in_), np.inf)
+        low = -infinite if lower is None else self._header.rows(lower, "lower", infinite=True)
+        high = infinite if upper is None else self._header.rows(upper, "upper", infinite=True)
+        return _calculus.box_probability(self.mixture_, *np.broadcast_arrays(low, high))
+
+    def mean(self) -> Array:
+        """The model's mean (d,)."""
+        return self.mixture_.mean()
+
+    def cov(self) -> Array:
+        """The model's covariance (d, d)."""
+        return self.mixture_.cov()
+
+    # Other models
+
+    def marginal(self, columns: Any) -> "KDE":
+        """The model of some columns, given by name or number."""
+        kept = self._header.positions(columns)
+        model = self._with(self.mixture_.marginal(kept), kept)
+        model._rows = None if self._rows is None else np.ascontiguousarray(self._rows[:, kept])
+        return model
+
+    def conditional(self, given: Mapping[Any, float]) -> "KDE":
+        """The model of the other columns, given `{name or number: value}` for some."""
+        fixed = self._header.positions(given) if given else []
+        mixture = self.mixture_.conditional(dict(zip(fixed, given.values(), strict=True)))
+        model = self._with(mixture, [k for k in range(self.n_features_in_) if k not in fixed])
+        model.weights_, model._rows = (
+            np.bincount(self._members, mixture.block_weights, len(self.weights_)),
+            None,
+        )
+        return model
+
+    def _with(self, mixture: Mixture, columns: list[int]) -> "KDE":
+        model = copy.copy(self)
+        model.mixture_, model._header = mixture, self._header.select(columns)
+        return model
+
+    # Samples
+
+    def sample(
+        self,
+        n: int = 1,
+        *,
+        method: str = "direct",
+        likelihood: Callable[[Array], Any] | None = None,
+        eps: Eps = "auto",
+        rng: Seed = None,
+    ) -> Data:
+        """Draw new rows: an array (n, d), or the kind of frame that was fitted.
+
+        Parameters
+        ----------
+        method : {"direct", "langevin", "flow", "sde", "sobol"}
+            "direct" picks a centre and adds noise, which is exact and by far the cheapest. The next three
+            start from noise and follow the regularized score. "sobol" sends quasi-random points through the
+            flow, for averages with less error.
+        likelihood : callable, optional
+            Sample the model times this, as in `langevin`: draws are resampled by it, then moved by MALA.
+        eps : "auto" or float
+            The floor of the regularized score.
+        """
+        return self._header.wrap(generate.sample(self.mixture_, n, method, eps, rng, likelihood))
+
+    def decode(self, z: Data) -> Data:
+        """Map standard normal rows (m, d) to rows of the model, by the probability flow."""
+        return self._header.wrap(generate.decode(self.mixture_, check.points(z, "z", self.n_features_in_)))
+
+    def encode(self, x: Data) -> Array:
+        """Map rows to standard normal ones (m, d): the inverse of `decode`."""
+        return generate.encode(self.mixture_, self._header.rows(x))
+
+    # Files
+
+    def save(self, path: File) -> None:
+        """Write the model, training rows included, to an .npz file that `load` reads."""
+        write_model(path, "KDE", self._state())
+
+    def _state(self) -> dict[str, Any]:
+        params = self.get_params() | {"dtype": self.mixture_.dtype.name}
+        params |= {name: np.asarray(value) for name, value in params.items() if np.ndim(value)}
+        # A generator or a function has done its work by now, and only pickle could hold it.
+        params["rng"] = self.rng if isinstance(self.rng, int | np.integer) else None
+        params["risk"] = "custom" if callable(self.risk) else self.risk
+        fitted = {name: getattr(self, name) for name in _SAVED}
+        return {"params": params, "header": self._header, "mixture": self.mixture_.state(), **fitted}
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> "KDE":
+        model = cls(**state["params"])
+        vars(model).update({name: state[name] for name in _SAVED})
+        model._header, model.mixture_ = Header.restore(state["header"]), Mixture.restore(state["mixture"])
+        mixture, rows = model.mixture_, model._rows
+        if (model._header.width, len(model._members), len(model._owners)) != (
+            mixture.d,
+            len(mixture.sizes),
+            len(mixture.centres),
+        ) or (rows is not None and rows.shape[1:] != (mixture.d,)):
+            raise ValueError("its parts do not agree in size")
+        return model
+
+
+_SAVED = ("bandwidths_", "weights_", "covariance_", "_members", "_owners", "_rows")
+
+
+def describe_weights(bandwidths: Array, weights: Array) -> str:
+    """The bandwidths that have weight, each once."""
+    distinct, which = np.unique(bandwidths, return_inverse=True)
+    used = zip(distinct, np.bincount(which, weights), strict=True)
+    return "bandwidth (weight): " + ", ".join(f"{b:.3g} ({weight:.2g})" for b, weight in used if weight > 0)

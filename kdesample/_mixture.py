@@ -1,0 +1,368 @@
+"""The Gaussian mixture that every model is, and the algebra under which it stays one."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kdesample import _checks as check
+from kdesample._kernels.draws import Drawer
+from kdesample._kernels.space import factors_of, whitened, whitening_of
+from kdesample._kernels.sums import Centres, GaussianSum
+from kdesample._progress import progress
+from kdesample._types import Array, Data, Eps, Seed
+
+
+class Mixture:
+    """An immutable mixture of Gaussians, in blocks of weighted centres that share a covariance.
+
+    Evaluating m queries against n centres in d dimensions takes O(n m d) time, less where a shortcut
+    applies, and O(n + m) memory. A column with no variance and one value is a constant: draws repeat it,
+    and densities are those of the other columns.
+
+    Parameters
+    ----------
+    centres : array (n, d) or (n,)
+    covariance : float, array (d, d) or array (blocks, d, d)
+        A number is a variance, the same in every direction.
+    weights : array (n,), optional
+        Not negative; they are scaled to add to one.
+    sizes : sequence of int, optional
+        How many consecutive centres each covariance serves. By default one covariance serves all of them,
+        and n covariances serve one each.
+    dtype : {"float64", "float32"}
+        The precision of the sums. Results are always float64.
+    rtol : float
+        The most that shortcuts may add to the error of `logpdf`, at any query. Zero gives the plain sum.
+
+    Examples
+    --------
+    >>> mixture = Mixture([[-2.0, 0.0], [2.0, 0.0]], 0.25, weights=[0.9, 0.1])
+    >>> mixture.grad_logpdf([[2.0, 1.0]]).round(3) + 0
+    array([[ 0., -4.]])
+    """
+
+    def __init__(
+        self,
+        centres: Data,
+        covariance: Data,
+        weights: Data = None,
+        *,
+        sizes: Sequence[int] | None = None,
+        dtype: Any = "float64",
+        rtol: float = 1e-8,
+    ) -> None:
+        points = check.points(centres, "centres")
+        n, d = points.shape
+        if not n:
+            raise ValueError("a mixture needs at least one centre")
+        covariances = check.covariances(covariance, d)
+        counts = np.asarray([n // len(covariances)] * len(covariances) if sizes is None else sizes)
+        if (
+            (sizes is None and len(counts) not in (1, n))
+            or counts.shape != covariances.shape[:1]
+            or counts.sum() != n
+        ):
+            raise ValueError(f"sizes must share the {n} centres among the {len(covariances)} covariances")
+        shares = check.shares(weights, n, "weights")
+        used, counts = np.unique(np.repeat(np.arange(len(counts)), counts)[shares > 0], return_counts=True)
+        blocks = points[shares > 0], np.log(shares[shares > 0]), np.r_[0, counts.cumsum()], covariances[used]
+        self._hold(Centres(*blocks), covariances[used], *check.precision(dtype, rtol))
+
+    def _hold(self, centres: Centres, covariances: Array, dtype: Any, rtol: float) -> None:
+        self._centres, self._covariances, self.dtype, self.rtol = centres, covariances, dtype, rtol
+        self.d: int = centres.points.shape[1]
+        self._last_noised: tuple[float, Mixture | None] = 0.0, None
+
+    @classmethod
+    def of(
+        cls, points: Array, log_weights: Array, bounds: Array, covariances: Array, dtype: Any, rtol: float
+    ) -> "Mixture":
+        """Take ownership of arrays that are known to be valid. Block b is `points[bounds[b]:bounds[b + 1]]`."""
+        mixture = cls.__new__(cls)
+        mixture._hold(Centres(points, log_weights, bounds, covariances), covariances, dtype, rtol)
+        return mixture
+
+    def _like(self, points: Array, covariances: Array, log_weights: Array | None = None) -> "Mixture":
+        log_weights = self._centres.log_weights if log_weights is None else log_weights
+        points, covariances = np.ascontiguousarray(points), np.ascontiguousarray(covariances)
+        return Mixture.of(points, log_weights, self._centres.bounds, covariances, self.dtype, self.rtol)
+
+    def with_covariances(self, covariances: Array) -> "Mixture":
+        """The same weighted centres, shared and not copied, under other covariances (blocks, d, d)."""
+        mixture = Mixture.__new__(Mixture)
+        mixture._hold(self._centres, covariances, self.dtype, self.rtol)
+        return mixture
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """Read-only views of the centres, their log weights, the blocks' bounds and their covariances."""
+        views = [
+            a.view()
+            for a in (
+                self._centres.points,
+                self._centres.log_weights,
+                self._centres.bounds,
+                self._covariances,
+            )
+        ]
+        for view in views:
+            view.flags.writeable = False
+        return views[0], views[1], views[2], views[3]
+
+    def state(self) -> dict[str, Any]:
+        """All that `restore` needs, as plain arrays, text and numbers."""
+        arrays = dict(zip(("centres", "log_weights", "bounds", "covariances"), self.arrays, strict=True))
+        return arrays | {"dtype": np.dtype(self.dtype).name, "rtol": self.rtol}
+
+    @staticmethod
+    def restore(state: Mapping[str, Any]) -> "Mixture":
+        """Rebuild a mixture, checking what the kernels would trust."""
+        points, bounds = check.points(state["centres"], "centres"), np.array(state["bounds"], np.int64)
+        log_weights = check.points(state["log_weights"], "log_weights", 1).ravel()
+        covariances = check.covariances(state["covariances"], points.shape[1])
+        if (
+            bounds.shape != (len(covariances) + 1,)
+            or (np.diff(bounds) < 1).any()
+            or bounds[0]
+            or not bounds[-1] == len(points) == len(log_weights)
+        ):
+            raise ValueError("its blocks do not add up to its centres")
+        return Mixture.of(
+            points, log_weights, bounds, covariances, *check.precision(state["dtype"], state["rtol"])
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mixture.restore, (self.state(),)
+
+    def __repr__(self) -> str:
+        return f"<Mixture of {len(self.centres)} Gaussians in {len(self.sizes)} blocks, d={self.d}>"
+
+    @property
+    def centres(self) -> Array:
+        """(n, d), block after block."""
+        return self.arrays[0]
+
+    @property
+    def weights(self) -> Array:
+        """(n,), adding to one."""
+        return np.exp(self._centres.log_weights)
+
+    @property
+    def covariances(self) -> Array:
+        """(blocks, d, d)."""
+        return self.arrays[3]
+
+    @property
+    def sizes(self) -> Array:
+        """(blocks,): the number of centres in each block."""
+        return self._centres.sizes.copy()
+
+    @cached_property
+    def block_weights(self) -> Array:
+        """(blocks,), adding to one."""
+        return np.add.reduceat(self.weights, self._centres.bounds[:-1])
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        """Each block's rows of `centres`, and its covariance."""
+        return ((self._centres.rows(block), covariance) for block, covariance in enumerate(self.covariances))
+
+    @cached_property
+    def varying(self) -> Array:
+        """(d,): False for the constant columns."""
+        varying = self._covariances.any(axis=(0, 1))
+        for column in np.flatnonzero(~varying):
+            varying[column] = np.ptp(self._centres.points[:, column]) > 0
+        return varying | ~varying.any()
+
+    @cached_property
+    def smooth(self) -> bool:
+        """Whether there is a density without added noise."""
+        return bool(
+            (self._covariances.diagonal(0, 1, 2) > 0).all()
+            or self._covariances.diagonal(0, 1, 2)[:, self.varying].all()
+        )
+
+    # Evaluation
+
+    @cached_property
+    def kernel_sum(self) -> GaussianSum:
+        if not self.smooth:
+            raise ValueError("a model with bandwidth 0 has no density; pass sigma > 0 to add noise")
+        return GaussianSum(self._centres, self._covariances, self.dtype, self.rtol)
+
+    def evaluate(self, x: Array, gradient: bool = True) -> tuple[Array, Array]:
+        """The log-density and its gradient in one pass, at a C-ordered float64 array that is not checked."""
+        kernel_sum = self.kernel_sum
+        if len(x) * kernel_sum.query_cost < 1e8:
+            return kernel_sum(x, gradient)
+        with progress(len(x), "evaluating") as tick:
+            return kernel_sum(x, gradient, tick)
+
+    def logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
+        """The log-density (m,) at the rows of `x`, after adding noise of standard deviation `sigma`."""
+        return self.noised(sigma).evaluate(check.points(x, "x", self.d), gradient=False)[0]
+
+    def pdf(self, x: Data, *, sigma: float = 0.0) -> Array:
+        """The density (m,)."""
+        return np.exp(self.logpdf(x, sigma=sigma))
+
+    def grad_logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
+        """The exact score (m, d)."""
+        return self.noised(sigma).evaluate(check.points(x, "x", self.d))[1]
+
+    def regularized_score(self, x: Data, *, eps: Eps = "auto", sigma: float = 0.0) -> Array:
+        """`grad p / max(p, eps)`, (m, d): the score, faded out where the density is under the floor `eps`.
+
+        The automatic floor is scale-free, follows the noise level, and has at most a share
+        `min(n**-2, 1e-8)` of the model's own mass under it.
+        """
+        noised = self.noised(sigma)
+        log_floor = noised.log_floor(eps)
+        logp, score = noised.evaluate(check.points(x, "x", self.d))
+        score *= np.exp(np.minimum(logp - log_floor, 0))[:, None]
+        return score
+
+    def log_floor(self, eps: Eps = "auto") -> float:
+        """The logarithm of the floor that `eps` stands for."""
+        return self.lowest_peak - self.floor_depth if check.is_auto(eps, "eps") else check.log_eps(eps)
+
+    @cached_property
+    def lowest_peak(self) -> float:
+        """The least log-density that any weighted component has at its own centre."""
+        return float((self._centres.lightest + self.kernel_sum.log_peaks).min())
+
+    @cached_property
+    def floor_depth(self) -> float:
+        """How far under that the automatic floor lies: half of a far quantile of chi-square."""
+        from scipy.special import chdtri
+
+        return float(chdtri(self.varying.sum(), min(len(self._centres.points) ** -2.0, 1e-8))) / 2
+
+    def denoise(self, x: Data, *, sigma: float) -> Array:
+        """The mean of a draw, given that it became `x` under noise `sigma`: Tweedie's `x + sigma**2 * score`."""
+        x = check.points(x, "x", self.d)
+        mean = x + check.number(sigma, "sigma") ** 2 * self.grad_logpdf(x, sigma=sigma) if sigma != 0 else x
+        return np.where(self.varying, mean, self._centres.points[0])
+
+    def log_terms(self, x: Array) -> Array:
+        """Each weighted component's log-density at each row, (m, n). For small batches only."""
+        from scipy.spatial.distance import cdist
+
+        terms = np.empty((len(x), len(self._centres.points)))
+        for block, (whitening, log_peak) in enumerate(
+            zip(self.kernel_sum.whitening, self.kernel_sum.log_peaks, strict=True)
+        ):
+            rows = self._centres.rows(block)
+            points = self._centres.points[rows]
+            squares = cdist(*(whitened(a, x[0], whitening).T for a in (x, points)), "sqeuclidean")
+            terms[:, rows] = log_peak + self._centres.log_weights[rows] - squares / 2
+        return terms
+
+    # Draws and moments
+
+    @cached_property
+    def _drawer(self) -> Drawer:
+        return Drawer(self._centres, self._covariances)
+
+    def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Exact draws (n, d), and the index of the centre behind each."""
+        return self._drawer(check.sample_size(n, self.d), rng)
+
+    def sample(self, n: int = 1, *, rng: Seed = None) -> Array:
+        """Exact draws (n, d)."""
+        return self.draw(n, np.random.default_rng(rng))[0]
+
+    def mean(self) -> Array:
+        """(d,)."""
+        return self._moments[0].copy()
+
+    def cov(self) -> Array:
+        """(d, d): the centres' covariance plus the kernels' mean covariance."""
+        return self._moments[1].copy()
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        mean, scatter = moments(self._centres.points, self.weights)
+        return mean, scatter + np.tensordot(self.block_weights, self._covariances, 1)
+
+    # Algebra
+
+    def noised(self, sigma: float) -> "Mixture":
+        """The law of a draw plus N(0, sigma**2 I)."""
+        if check.number(sigma, "sigma") == 0:
+            return self
+        last_sigma, mixture = self._last_noised
+        if mixture is None or sigma != last_sigma:
+            mixture = self.with_covariances(self._covariances + np.diag(float(sigma) ** 2 * self.varying))
+            self._last_noised = sigma, mixture
+        return mixture
+
+    def affine(self, matrix: Array, origin: Array) -> "Mixture":
+        """The law of `matrix @ (draw - origin)`."""
+        covariances = matrix @ self._covariances @ matrix.T
+        return self._like((self._centres.points - origin) @ matrix.T, (covariances + covariances.mT) / 2)
+
+    def marginal(self, columns: Sequence[int]) -> "Mixture":
+        """The law of some columns, in the order given."""
+        kept = check.columns(columns, self.d)
+        return self._like(self._centres.points[:, kept], self._covariances[:, kept][:, :, kept])
+
+    def conditional(self, given: Mapping[int, float]) -> "Mixture":
+        """The law of the other columns, given values for some."""
+        if not given:
+            return self
+        fixed, values = check.columns(list(given), self.d), check.points([list(given.values())], "given")
+        free = [column for column in range(self.d) if column not in fixed]
+        if not free:
+            raise ValueError("given fixes every column, which leaves nothing to model")
+        if not self.smooth:
+            raise ValueError("a model with bandwidth 0 has no density to condition on")
+        points, log_weights = self._centres.points[:, free], self._centres.log_weights.copy()
+        whitenings, log_peaks = whitening_of(self._covariances[:, fixed][:, :, fixed])
+        # In the Cholesky factor with the given columns first, the corner blocks are the regression and the rest.
+        factors = factors_of(self._covariances[:, fixed + free][:, :, fixed + free])[:, len(fixed) :]
+        slopes, rest = factors[:, :, : len(fixed)], factors[:, :, len(fixed) :]
+        for block, (rows, _) in enumerate(self.blocks()):
+            surprise = (values - self._centres.points[rows, fixed]) @ whitenings[block].T
+            points[rows] += surprise @ slopes[block].T
+            log_weights[rows] += log_peaks[block] - np.square(surprise).sum(axis=1) / 2
+        return self._like(points, rest @ rest.mT).reweighted(log_weights)
+
+    def reweighted(self, log_weights: Array) -> "Mixture":
+        """The same components with weights proportional to `exp(log_weights)`."""
+        log_weights = log_weights - log_weights.max()
+        return self._like(
+            self._centres.points, self._covariances, log_weights - math.log(np.exp(log_weights).sum())
+        )
+
+
+def combine(mixtures: Sequence[Mixture], weights: Array) -> Mixture:
+    """The mixture of mixtures, with all their blocks in order. The weights are positive and add to one."""
+    points, log_weights, _, covariances = zip(*(mixture.arrays for mixture in mixtures), strict=True)
+    return Mixture.of(
+        np.concatenate(points),
+        np.concatenate([own + math.log(weight) for own, weight in zip(log_weights, weights, strict=True)]),
+        np.r_[0, np.concatenate([mixture.sizes for mixture in mixtures]).cumsum()],
+        np.concatenate(covariances),
+        mixtures[0].dtype,
+        mixtures[0].rtol,
+    )
+
+
+def typical_covariance(covariances: Array, weights: Array) -> Array:
+    """The mean covariance after scaling each to their geometric mean size, so that no wide one dominates."""
+    log_sizes = -2 * whitening_of(covariances)[1] / np.count_nonzero(covariances[0].diagonal())
+    return np.tensordot(weights * np.exp(weights @ log_sizes - log_sizes), covariances, 1)
+
+
+def moments(points: Array, weights: Array) -> tuple[Array, Array]:
+    """The weighted mean and covariance of rows. A constant column's are exact."""
+    shares, origin = weights / weights.sum(), points[np.argmax(weights)]
+    centred = points - origin
+    shift = np.einsum("i,ij->j", shares, centred)  # BLAS would sum in an order that depends on its threads
+    centred -= shift
+    centred *= np.sqrt(shares)[:, None]
+    return origin + shift, centred.T @ centred

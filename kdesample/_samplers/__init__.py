@@ -1,0 +1,1 @@
+"""Langevin and diffusion dynamics, on anything that has a score."""

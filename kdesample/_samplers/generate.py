@@ -1,0 +1,102 @@
+"""New rows from a mixture by each of `sample`'s methods, and the flow as a map in both directions."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kdesample import _checks as check
+from kdesample._calculus import log_sum, softmax
+from kdesample._mixture import Mixture
+from kdesample._progress import progress
+from kdesample._samplers.diffusion import diffuse
+from kdesample._samplers.langevin import langevin
+from kdesample._samplers.noised import Noised
+from kdesample._samplers.run import finish
+from kdesample._samplers.schedules import schedule_of
+from kdesample._samplers.solvers import SOLVERS, rk4
+from kdesample._samplers.targets import log_likelihood
+from kdesample._types import Array, Eps, Seed
+
+METHODS = ("direct", "langevin", "flow", "sde", "sobol")
+
+
+def sample(
+    mixture: Mixture,
+    n: int,
+    method: str,
+    eps: Eps,
+    seed: Seed,
+    likelihood: Callable[[Array], Any] | None = None,
+) -> Array:
+    check.choice(method, "method", METHODS)
+    check.is_auto(eps, "eps") or check.number(eps, "eps")
+    n, rng = check.sample_size(n, mixture.d * (1 if method == "direct" else 10)), np.random.default_rng(seed)
+    if likelihood is not None:
+        if method not in ("direct", "langevin"):
+            raise ValueError(f"a likelihood is sampled by MALA, so it cannot go with method={method!r}")
+        start = _resample(mixture, n, likelihood, rng)
+        return langevin(mixture, start, n_steps=100, likelihood=likelihood, eps=eps, rng=rng).samples
+    if method == "direct":
+        return mixture.draw(n, rng)[0]
+    z = _sobol(n, mixture.d, rng) if method == "sobol" else rng.standard_normal((n, mixture.d))
+    correctors = 2 if method == "langevin" else 0
+    return finish(
+        diffuse(mixture, z, method == "sde", "white", correctors=correctors, eps=eps, rng=rng)
+    ).samples
+
+
+def _sobol(n: int, d: int, rng: np.random.Generator) -> Array:
+    from scipy.special import ndtri
+    from scipy.stats import qmc
+
+    points = qmc.Sobol(d, bits=40, rng=rng).random_base2(max(n - 1, 0).bit_length())[:n]
+    return ndtri(points + 2.0**-41)
+
+
+def _resample(
+    mixture: Mixture, n: int, likelihood: Callable[[Array], Any], rng: np.random.Generator
+) -> Array:
+    """Direct draws, chosen in proportion to the likelihood. This sets the mode weights, which MALA cannot."""
+    chosen, batch = np.empty((n, mixture.d)), max(2 * n, 20_000)
+    total = squares = -np.inf  # logs of the sums of the weights so far, and of their squares
+    effective, drawn = 0.0, 0
+    while n and effective < 4 * n + 100 and drawn < max(10**7, 100 * n):
+        draws, drawn = mixture.draw(batch, rng)[0], drawn + batch
+        log_weights = log_likelihood(likelihood, draws)[0]
+        if not (log_weights < np.inf).all():
+            raise ValueError(
+                f"the log-likelihood is NaN or infinite at {draws[np.argmin(log_weights < np.inf)]}"
+            )
+        if log_weights.max() > -np.inf:
+            mass = log_sum(log_weights)
+            total, squares = np.logaddexp(total, mass), np.logaddexp(squares, log_sum(2 * log_weights))
+            replaced = rng.random(n) < np.exp(mass - total)
+            chosen[replaced] = rng.choice(draws, replaced.sum(), p=softmax(log_weights))
+            effective = np.exp(2 * total - squares)
+    if n and effective < 30:
+        raise ValueError(
+            f"the likelihood leaves the weight of only {effective:.0f} of {drawn:,} draws from the model; "
+            "start ks.langevin(model, x0, likelihood=...) where it is high, or use conditional for exact values"
+        )
+    return chosen
+
+
+def decode(mixture: Mixture, z: Array) -> Array:
+    return finish(diffuse(mixture, z, False, "white")).samples
+
+
+def encode(mixture: Mixture, x: Array) -> Array:
+    if not mixture.smooth:
+        raise ValueError(
+            "with bandwidth 0 the flow takes all of the noise to the training rows, so it has no inverse"
+        )
+    noised = Noised(mixture, mixture.d, "white", eps=0)
+    levels, noised.scaling = schedule_of("cosine", None, *noised.scales(), SOLVERS["rk4"][1])
+    times, z = [noised.scaling.time(level) for level in levels[::-1]], noised.from_data(x)
+    with progress(len(times) - 1, "encoding") as tick:
+        for start, stop in itertools.pairwise(times):
+            z = rk4(noised, z, start, stop)
+            tick(1)
+    return z
