@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdesample._kernels.jit import helper, kernel
-from kdesample._kernels.simd import aligned_zeros, at, fill, fma, lane_sum, loader, quick_exp2, store
+from kdesample._kernels.simd import aligned_zeros, at, fill, fma, lane_sum, loader, exp2, store
 from kdesample._kernels.space import spaced, squared_distances, tree_order
 from kdesample._kernels.threads import for_slices, in_slices
 from kdesample._types import Array
@@ -167,7 +167,7 @@ def _place(
     if axis == 2:
         first &= -8
     gap = (_load(factors, (6, 0)) + (first - position)) * spacing
-    factor = quick_exp2(gap * gap * -math.log2(math.e))
+    factor = exp2(gap * gap * -math.log2(math.e))
     store(factors, (axis, 0), factor)
     store(factors, (3 + axis, 0), factor * gap * 2.0)
     return first, window

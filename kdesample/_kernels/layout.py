@@ -25,6 +25,7 @@ from kdesample._types import Array
 
 LEAF = 64
 UNIT = math.sqrt(math.log2(math.e) / 2)  # exp(-r**2 / 2) == 2 ** -(UNIT * r)**2
+_FLOAT32_RTOL = 1e-4  # about what rounding can cost there anyway
 _FLOAT32_RADIUS = 1000  # further from the origin, float32 cannot place a centre within its kernel
 
 
@@ -71,9 +72,9 @@ def lay_out(
         boxes=np.empty((0 if order is None else 2 * leaves, 2 * d + 1), dtype),
         diagonal=np.count_nonzero(whitening) == np.count_nonzero(whitening.diagonal(0, 1, 2)),
         shift=shift,
-        margin=math.log2(4 * n / rtol) if rtol else math.inf,
-        dot_radius=-1.0 if d <= 2 else 1e3 if single else max(1e3, rtol * 1e13),
-        quick=rtol >= 10 * QUICK_EXP2_ERROR,
+        margin=math.log2(2 * n / max(rtol, single * _FLOAT32_RTOL)) if rtol else math.inf,
+        dot_radius=1e3 if single else max(1e3, rtol * 1e13),
+        quick=rtol >= 3 * QUICK_EXP2_ERROR,
     )
     rows = np.empty(0, np.int64) if order is None else order
     _fill_leaves(layout, centres, log_weights, bounds, log_peaks - shift, rows, np.empty((d + 1, LEAF)))

@@ -16,6 +16,7 @@ from kdesample._kernels.simd import (
     DOUBLES,
     aligned_zeros,
     any_above,
+    any_reach,
     at,
     exp2,
     fill,
@@ -41,18 +42,20 @@ class Scratch(NamedTuple):
     points: Array  # the queries, in float64
     slope: Array  # over the blocks so far: the density's gradient, then in the last row the density
     queries: Array  # the queries, whitened for this block
+    doubled: Array  # twice those
     moment: Array  # over this block: the weighted sum of centres
     terms: Array  # one leaf's logits, then their exponentials
     state: Array  # TOP; this block's TOTAL; the queries' squared NORM; the top BEFORE this block
+    shortlist: Array  # which of the leaf's centres matter
     stack: Array  # leaf ranges still to visit
 
 
 def scratch_for(layout: Layout) -> Scratch:
     d, dtype = layout.centres.shape[1], layout.centres.dtype
     doubles = aligned_zeros((2 * d + 1, lanes(dtype)))
-    native = aligned_zeros((2 * d + LEAF + 4, lanes(dtype)), dtype)
-    queries, moment, terms, state = native[:d], native[d : 2 * d], native[2 * d : -4], native[-4:]
-    return Scratch(doubles[:d], doubles[d:], queries, moment, terms, state, np.empty((64, 2), np.int64))
+    native = aligned_zeros((3 * d + LEAF + 4, lanes(dtype)), dtype)
+    parts = native[:d], native[d : 2 * d], native[2 * d : 3 * d], native[3 * d : -4], native[-4:]
+    return Scratch(doubles[:d], doubles[d:], *parts, np.arange(LEAF), np.empty((64, 2), np.int64))
 
 
 @kernel
@@ -93,6 +96,7 @@ def _sum_blocks(layout: Layout, scratch: Scratch, alone: bool, moments: bool) ->
         for lane in range(0, width, DOUBLES):
             store(state, (NORM, lane), whiten(layout, block, scratch.points, lane, scratch.queries))
         for k in range(d):
+            store(scratch.doubled, (k, 0), load(scratch.queries, (k, 0)) * 2.0)
             store(scratch.moment, (k, 0), zero)
         store(state, (TOTAL, 0), zero)
         store(state, (BEFORE, 0), load(state, (TOP, 0)))
@@ -153,7 +157,7 @@ def _negligible(boxes: Array, node: int, scratch: Scratch, margin: float) -> boo
         query = load(scratch.queries, (k, 0))
         gap = maximum(maximum(at(boxes, (node, k)) - query, query - at(boxes, (node, d + k))), 0.0)
         bound = less_square(bound, gap)
-    return not any_above(bound, top - margin) and any_above(top, np.finfo(boxes.dtype).min)
+    return not any_reach(maximum(bound, np.finfo(boxes.dtype).min), top - margin)
 
 
 @helper
@@ -169,25 +173,40 @@ def _gap(boxes: Array, node: int, queries: Array) -> float:
 @helper
 def _sum_tile(layout: Layout, scratch: Scratch, leaf: int, dot: bool, moments: bool) -> None:
     """Add one leaf to a tile of queries, in three passes over a buffer that stays in L1."""
-    state, terms, count = scratch.state, scratch.terms, layout.counts[leaf]
-    before = load(state, (TOP, 0))
-    top = _dot_logits(layout, scratch, leaf) if dot else _difference_logits(layout, scratch, leaf)
-    total = fill(top, 0.0)
-    for j in range(count):
-        logit = load(terms, (j, 0)) - top
+    state, terms, before = scratch.state, scratch.terms, load(scratch.state, (TOP, 0))
+    # Dot-product logits are too high by the query's squared norm, so the top is lifted to meet them.
+    lift = load(state, (NORM, 0)) if dot else fill(before, 0.0)
+    highest = _dot_logits(layout, scratch, leaf) if dot else _difference_logits(layout, scratch, leaf)
+    top, lifted = maximum(highest - lift, before), maximum(highest, before + lift)
+    rescale, total = exp2(before - top), fill(top, 0.0)
+    count = _shortlist(layout, scratch, leaf, lifted - layout.margin)
+    for i in range(count):
+        j = at(scratch.shortlist, (i,))
+        logit = load(terms, (j, 0)) - lifted
         term = quick_exp2(logit) if layout.quick else exp2(logit)
         store(terms, (j, 0), term)
         total += term
-    rescale = exp2(before - top)
     store(state, (TOP, 0), top)
-    store(state, (TOTAL, 0), fma(load(state, (TOTAL, 0)), rescale, total))
+    _accumulate(state, TOTAL, rescale, total)
     if moments:
         _add_moments(layout.centres, scratch, leaf, count, rescale)
 
 
 @helper
+def _shortlist(layout: Layout, scratch: Scratch, leaf: int, cutoff: Any) -> int:
+    """List the centres that matter to some lane. In many dimensions few do; in few, it is not worth asking."""
+    if layout.centres.shape[1] < 12:
+        return layout.counts[leaf]
+    count = 0
+    for j in range(layout.counts[leaf]):
+        scratch.shortlist[np.uint64(count)] = j
+        count += any_reach(load(scratch.terms, (j, 0)), cutoff)
+    return count
+
+
+@helper
 def _difference_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
-    centres, offsets, top = layout.centres, layout.offsets, load(scratch.state, (TOP, 0))
+    centres, offsets, top = layout.centres, layout.offsets, fill(load(scratch.state, (TOP, 0)), np.finfo(scratch.state.dtype).min)
     for j in range(0, layout.counts[leaf], 2):
         a, b = fill(top, at(offsets, (leaf, 0, j))), fill(top, at(offsets, (leaf, 0, j + 1)))
         for k in range(centres.shape[1]):
@@ -200,19 +219,18 @@ def _difference_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
 
 @helper
 def _dot_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
-    centres, offsets, top = layout.centres, layout.offsets, load(scratch.state, (TOP, 0))
+    centres, offsets, top = layout.centres, layout.offsets, fill(load(scratch.state, (TOP, 0)), np.finfo(scratch.state.dtype).min)
     for j in range(0, layout.counts[leaf], 4):
-        a = b = c = e = load(scratch.state, (NORM, 0)) * -0.5
+        a, b = fill(top, at(offsets, (leaf, 1, j))), fill(top, at(offsets, (leaf, 1, j + 1)))
+        c, e = fill(top, at(offsets, (leaf, 1, j + 2))), fill(top, at(offsets, (leaf, 1, j + 3)))
         for k in range(centres.shape[1]):
-            query = load(scratch.queries, (k, 0))
+            query = load(scratch.doubled, (k, 0))
             a = fma(query, at(centres, (leaf, k, j)), a)
             b = fma(query, at(centres, (leaf, k, j + 1)), b)
             c = fma(query, at(centres, (leaf, k, j + 2)), c)
             e = fma(query, at(centres, (leaf, k, j + 3)), e)
-        top = _keep(scratch.terms, j, fma(a, 2.0, at(offsets, (leaf, 1, j))), top)
-        top = _keep(scratch.terms, j + 1, fma(b, 2.0, at(offsets, (leaf, 1, j + 1))), top)
-        top = _keep(scratch.terms, j + 2, fma(c, 2.0, at(offsets, (leaf, 1, j + 2))), top)
-        top = _keep(scratch.terms, j + 3, fma(e, 2.0, at(offsets, (leaf, 1, j + 3))), top)
+        top = _keep(scratch.terms, j + 1, b, _keep(scratch.terms, j, a, top))
+        top = _keep(scratch.terms, j + 3, e, _keep(scratch.terms, j + 2, c, top))
     return top
 
 
@@ -228,7 +246,8 @@ def _add_moments(centres: Array, scratch: Scratch, leaf: int, count: int, rescal
     d, moment, zero = centres.shape[1], scratch.moment, fill(rescale, 0.0)
     for k in range(0, d - 3, 4):
         a = b = c = e = zero
-        for j in range(count):
+        for i in range(count):
+            j = at(scratch.shortlist, (i,))
             term = load(scratch.terms, (j, 0))
             a = fma(term, at(centres, (leaf, k, j)), a)
             b = fma(term, at(centres, (leaf, k + 1, j)), b)
@@ -240,7 +259,8 @@ def _add_moments(centres: Array, scratch: Scratch, leaf: int, count: int, rescal
         _accumulate(moment, k + 3, rescale, e)
     for k in range(d - d % 4, d, 2):
         a, b, other = zero, zero, min(k + 1, d - 1)
-        for j in range(count):
+        for i in range(count):
+            j = at(scratch.shortlist, (i,))
             term = load(scratch.terms, (j, 0))
             a = fma(term, at(centres, (leaf, k, j)), a)
             b = fma(term, at(centres, (leaf, other, j)), b)

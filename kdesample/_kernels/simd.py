@@ -108,9 +108,12 @@ def _maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _any_above(builder: Any, a: Any, b: Any) -> Any:
-    mask = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(a.type.count))
-    return builder.icmp_unsigned("!=", mask, mask.type(0))
+def _any(comparison: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        mask = builder.fcmp_ordered(comparison, a, b)
+        return _call(builder, "vector.reduce.or", ir.IntType(1), mask)
+
+    return emit
 
 
 def _sum(builder: Any, a: Any) -> Any:
@@ -121,13 +124,27 @@ def _max(builder: Any, a: Any) -> Any:
     return _call(builder, "vector.reduce.fmax", a.type.element, a, fastmath=("nnan",))
 
 
-def _exp2(double_degree: int) -> Callable[..., Any]:
+def _exp2_coefficients(degree: int) -> Array:
+    """The q for which 1 + f q(f) has the least relative error from 2**f on [-1/2, 1/2], highest power first.
+
+    That form makes 2**0 exactly 1, so rescaling by an unchanged maximum adds no error.
+    """
+    nodes = np.cos(np.pi * (np.arange(200) + 0.5) / 200) / 2
+    powers = np.vander(2 * nodes, degree + 1)[:, :-1] / 2 ** nodes[:, None]
+    goal, weights = -np.expm1(-nodes * np.log(2)), np.ones(len(nodes))
+    for _ in range(20 if degree < 10 else 1):  # Lawson's reweighting turns least squares into least maximum
+        solution = np.linalg.lstsq(powers * weights[:, None] ** 0.5, goal * weights**0.5)[0]
+        weights *= np.abs(powers @ solution - goal)
+    return solution * 2.0 ** np.arange(degree, 0, -1)
+
+
+def _exp2(single_degree: int, double_degree: int) -> Callable[..., Any]:
     """2**x for x <= 0: a polynomial in the fraction, with the whole part added to the exponent bits."""
 
     def emit(builder: Any, x: Any) -> Any:
         single = isinstance(x.type.element, ir.FloatType)
         # Stopping at 2**lowest keeps products clear of subnormal numbers, which are very slow.
-        bits, mantissa, lowest, degree = (32, 23, -80, 5) if single else (64, 52, -600, double_degree)
+        bits, mantissa, lowest, degree = (32, 23, -80, single_degree) if single else (64, 52, -600, double_degree)
         integers = ir.VectorType(ir.IntType(bits), x.type.count)
 
         def constant(value: float, kind: Any = x.type) -> Any:
@@ -137,12 +154,7 @@ def _exp2(double_degree: int) -> Callable[..., Any]:
         rounder = constant(1.5 * 2**mantissa)
         shifted = builder.fadd(x, rounder)
         fraction = builder.fsub(x, builder.fsub(shifted, rounder))
-        # 1 + f * q(f) makes 2**0 exactly 1, so that rescaling by an unchanged maximum adds no error.
-        nodes = np.cos(np.pi * (np.arange(40) + 0.5) / 40) / 2
-        powers = np.vander(2 * nodes, degree + 1)[:, :-1]
-        coefficients = np.linalg.lstsq(powers, np.expm1(nodes * np.log(2)))[0] * 2.0 ** np.arange(
-            degree, 0, -1
-        )
+        coefficients = _exp2_coefficients(degree)
         value = constant(coefficients[0])
         for coefficient in (*coefficients[1:], 1.0):
             value = _fma(builder, value, fraction, constant(coefficient))
@@ -164,12 +176,13 @@ fma = _operation(_fma, 3)
 less_square = _operation(lambda builder, a, b: _fma(builder, builder.fneg(b), b, a), 2)  # a - b * b
 maximum = _operation(_maximum, 2)
 fill = _operation(lambda builder, like, value: value, 2)  # fill(like, number): the number in every lane
-any_above = _operation(_any_above, 2, lambda vector: types.boolean)
+any_above = _operation(_any(">"), 2, lambda vector: types.boolean)
+any_reach = _operation(_any(">="), 2, lambda vector: types.boolean)
 lane_sum = _operation(_sum, 1, lambda vector: vector.dtype)
 lane_max = _operation(_max, 1, lambda vector: vector.dtype)
-exp2 = _operation(_exp2(11), 1)  # to rounding error
-quick_exp2 = _operation(_exp2(7), 1)
-QUICK_EXP2_ERROR = 2e-10  # relative, in float64
+exp2 = _operation(_exp2(6, 11), 1)  # to rounding error
+quick_exp2 = _operation(_exp2(4, 6), 1)
+QUICK_EXP2_ERROR = 2.7e-9  # relative, in float64
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, count: int) -> Any:

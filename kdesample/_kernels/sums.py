@@ -141,11 +141,12 @@ class GaussianSum:
         )
         with np.errstate(over="ignore", invalid="ignore"):
             distances = squared_distances(*samples)
-            # Boxes are loose in many dimensions: they part only what is well beyond the nearest centres.
-            far = distances > 3 * np.partition(distances, 1, axis=1)[:, 1:2] + 2 * np.log(
-                len(points) / self.rtol
-            )
-        return metric if far.mean() > 0.3 else None
+            # Boxes are loose: they part only what is beyond reach by about a leaf's and a tile's radius.
+            ranks = [1, 1 + LEAF * 256 // len(points), 1 + 32 * 256 // len(x)]
+            nearest, leaf, tile = np.sqrt(np.sort(distances)).take(ranks, axis=1, mode="clip").T
+            reach = np.sqrt(nearest**2 + 2 * np.log(len(points) / self.rtol)) + (leaf + tile) / 2
+            far = distances > reach[:, None] ** 2
+        return metric if far.mean() > 0.2 else None
 
     def _subset(self, *blocks: int) -> "GaussianSum":
         if blocks not in self._subsets:
