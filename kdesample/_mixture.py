@@ -341,6 +341,8 @@ class Mixture:
 
 def combine(mixtures: Sequence[Mixture], weights: Array) -> Mixture:
     """The mixture of mixtures, with all their blocks in order. The weights are positive and add to one."""
+    if len(mixtures) == 1:
+        return mixtures[0]
     points, log_weights, _, covariances = zip(*(mixture.arrays for mixture in mixtures), strict=True)
     return Mixture.of(
         np.concatenate(points),

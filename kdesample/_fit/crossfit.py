@@ -1,5 +1,6 @@
 """Judge a dictionary's members on held-out rows, and mix them."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from kdesample._aggregation.rules import Evidence, Rule, pool, weigh
 from kdesample._calculus import log_sum
-from kdesample._fit.dictionary import Dictionary, Members, dictionary_of, with_ladder
+from kdesample._fit.dictionary import Dictionary, Members, OneShape, dictionary_of, with_ladder
 from kdesample._fit.rows import Rows
 from kdesample._kernels.space import factors_of
 from kdesample._mixture import Mixture, combine
@@ -24,12 +25,21 @@ class Fit(NamedTuple):
     dictionary: Dictionary
     folds: Sequence[Members]
     weights: Array
+    safety: Sequence[int] = ()  # the members that only their safety weight keeps in use
+
+    @classmethod
+    def of(cls, dictionary: Dictionary, folds: Sequence[Members], weights: Array, rows: Rows) -> "Fit":
+        safe = dictionary.with_safety(weights, rows.effective_size)
+        return cls(dictionary, folds, safe, np.flatnonzero(weights == 0).tolist())
 
     def parts(self) -> list[tuple[int, Any, float]]:
         """The number, shape and bandwidth of every member in use, on every fold."""
-        return [
-            (member, *fold.locate(member)) for member in np.flatnonzero(self.weights) for fold in self.folds
-        ]
+        parts = []
+        for member, fold in itertools.product(np.flatnonzero(self.weights).tolist(), self.folds):
+            shape, bandwidth = fold.locate(member)
+            thin = member in self.safety and isinstance(shape, OneShape)
+            parts.append((member, shape.thinned() if thin else shape, bandwidth))
+        return parts
 
     def mixture(self, dtype: Any, rtol: float) -> tuple[Mixture, Array, Array]:
         """The aggregate, the member behind each of its blocks, and the row behind each component or -1."""
@@ -71,7 +81,7 @@ def cross_fit(dictionary: Dictionary, rows: Rows, rule: Rule, folds: int, rng: n
     fitted, evidence = _judge(dictionary, splits, rule, rng)
     if not local or len(splits) < folds:
         fitted = [dictionary.fit(rows, rng)]
-    return Fit(dictionary, fitted, dictionary.with_safety(rule.weights(evidence), rows.effective_size))
+    return Fit.of(dictionary, fitted, rule.weights(evidence), rows)
 
 
 def single_split(
@@ -79,7 +89,7 @@ def single_split(
 ) -> Fit:
     """Keep the very members that were weighed, which is the case that the oracle inequality covers."""
     fitted, evidence = _judge(dictionary, [(training, held_out.at_most(_TRIAL_ROWS, rng))], rule, rng)
-    return Fit(dictionary, fitted, dictionary.with_safety(rule.weights(evidence), training.effective_size))
+    return Fit.of(dictionary, fitted, rule.weights(evidence), training)
 
 
 def best_family(rows: Rows, rng: np.random.Generator) -> str:

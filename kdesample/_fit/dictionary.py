@@ -33,6 +33,13 @@ class OneShape:
     def owners(self, bandwidth: float) -> Array:
         return self.index
 
+    def thinned(self) -> "OneShape":
+        """Few enough rows that a member with next to no weight costs a large model next to nothing."""
+        some, unit = spaced(len(self.index), 20_000), self.unit
+        return OneShape(
+            unit.centres[some].copy(), unit.weights[some], self.index[some], unit.covariances[0].copy()
+        )
+
 
 class Members(Sequence):
     """A dictionary fitted to some rows: every bandwidth with every shape. Each is built when it is read."""

@@ -1,5 +1,7 @@
 """Exact draws from a mixture: pick a centre, add its block's noise."""
 
+import functools
+
 import numpy as np
 
 from kdesample._kernels.jit import kernel
@@ -10,6 +12,21 @@ from kdesample._kernels.threads import in_slices
 from kdesample._types import Array
 
 _BATCH = 2**18  # numbers from one generator; fixed, so that draws do not depend on the threads
+
+
+def fill_normal(rng: np.random.Generator, out: Array) -> None:
+    """`rng.standard_normal(out=out)`, which Numba does three times as fast once it has got going."""
+    if out.size < 2000:
+        rng.standard_normal(out=out)
+    else:
+        with rng.bit_generator.lock:
+            _fill_normal(rng, out.reshape(-1))
+
+
+@functools.partial(kernel, _nrt=True)  # a Generator is reference counted
+def _fill_normal(rng: np.random.Generator, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = rng.standard_normal()
 
 
 class Drawer:
@@ -34,7 +51,7 @@ class Drawer:
         def work(part: slice) -> None:
             source = np.random.Generator(np.random.SFC64(seeds[part.start // size])) if len(seeds) else rng
             uniform = source.random(part.stop - part.start)
-            source.standard_normal(out=out[part])
+            fill_normal(source, out[part])
             _draw(
                 self.points,
                 self.factors,

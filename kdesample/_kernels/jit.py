@@ -11,9 +11,9 @@ import numba
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, and keep it on disk if there is a writable cache folder."""
-    compiled = numba.njit(**OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS | options)(function)
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
     return compiled

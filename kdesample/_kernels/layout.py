@@ -13,13 +13,14 @@ from kdesample._kernels.jit import helper, kernel
 from kdesample._kernels.simd import (
     DOUBLES,
     QUICK_EXP2_ERROR,
+    SPARE_ADDERS,
     aligned_zeros,
     fill,
     fma,
-    load_doubles,
-    store,
     lane_max,
+    load_doubles,
     maximum,
+    store,
 )
 from kdesample._types import Array
 
@@ -100,6 +101,24 @@ def whiten(layout: Layout, block: int, points: Array, lane: int, out: Any) -> An
 
 
 @helper
+def paired(d: int) -> int:
+    """How many leading coordinates, in threes, have their first two multiplied by Winograd's identity.
+
+    `q0 c0 + q1 c1 = (q0 + c1) (q1 + c0) - q0 q1 - c0 c1` trades a multiplication for two additions, and the
+    last two terms are known for each query and each centre beforehand.
+    """
+    return d - d % 3 if SPARE_ADDERS and d > 3 else 0
+
+
+@helper
+def pair_products(points: Array, lane: int, total: Any, scale: float) -> Any:
+    """Add those terms, for one vector of columns."""
+    for k in range(0, paired(len(points)), 3):
+        total = fma(load_doubles(points, (k, lane)) * scale, load_doubles(points, (k + 1, lane)), total)
+    return total
+
+
+@helper
 def _rough_median(centres: Array, column: int, rows: range) -> float:
     """An origin that one wild centre cannot drag away from the rest, which would cost them their digits."""
     median = np.inf
@@ -140,7 +159,11 @@ def _fill_leaves(
             for j in range(0, LEAF, DOUBLES):
                 norm = whiten(layout, block, raw, j, layout.centres[leaf])
                 store(layout.offsets, (leaf, 0, j), load_doubles(raw, (d, j)))
-                store(layout.offsets, (leaf, 1, j), load_doubles(raw, (d, j)) - norm)
+                store(
+                    layout.offsets,
+                    (leaf, 1, j),
+                    load_doubles(raw, (d, j)) - pair_products(layout.centres[leaf], j, norm, 1.0),
+                )
                 layout.radii[block] = max(layout.radii[block], lane_max(norm))
             start += LEAF
 

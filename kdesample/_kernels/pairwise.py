@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdesample._kernels.jit import helper, kernel
-from kdesample._kernels.layout import LEAF, Layout, node_of, split, whiten
+from kdesample._kernels.layout import LEAF, Layout, node_of, pair_products, paired, split, whiten
 from kdesample._kernels.simd import (
     DOUBLES,
     aligned_zeros,
@@ -94,7 +94,8 @@ def _sum_blocks(layout: Layout, scratch: Scratch, alone: bool, moments: bool) ->
             store(scratch.slope, (k, lane), fill(load_doubles(state, (TOP, 0)), 0.0))
     for block in range(len(layout.origins)):
         for lane in range(0, width, DOUBLES):
-            store(state, (NORM, lane), whiten(layout, block, scratch.points, lane, scratch.queries))
+            norm = whiten(layout, block, scratch.points, lane, scratch.queries)
+            store(state, (NORM, lane), pair_products(scratch.queries, lane, norm, 4.0))
         for k in range(d):
             store(scratch.doubled, (k, 0), load(scratch.queries, (k, 0)) * 2.0)
             store(scratch.moment, (k, 0), zero)
@@ -195,7 +196,7 @@ def _sum_tile(layout: Layout, scratch: Scratch, leaf: int, dot: bool, moments: b
 @helper
 def _shortlist(layout: Layout, scratch: Scratch, leaf: int, cutoff: Any) -> int:
     """List the centres that matter to some lane. In many dimensions few do; in few, it is not worth asking."""
-    if layout.centres.shape[1] < 12:
+    if layout.centres.shape[1] < layout.margin:
         return layout.counts[leaf]
     count = 0
     for j in range(layout.counts[leaf]):
@@ -206,7 +207,11 @@ def _shortlist(layout: Layout, scratch: Scratch, leaf: int, cutoff: Any) -> int:
 
 @helper
 def _difference_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
-    centres, offsets, top = layout.centres, layout.offsets, fill(load(scratch.state, (TOP, 0)), np.finfo(scratch.state.dtype).min)
+    centres, offsets, top = (
+        layout.centres,
+        layout.offsets,
+        fill(load(scratch.state, (TOP, 0)), np.finfo(scratch.state.dtype).min),
+    )
     for j in range(0, layout.counts[leaf], 2):
         a, b = fill(top, at(offsets, (leaf, 0, j))), fill(top, at(offsets, (leaf, 0, j + 1)))
         for k in range(centres.shape[1]):
@@ -219,11 +224,25 @@ def _difference_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
 
 @helper
 def _dot_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
-    centres, offsets, top = layout.centres, layout.offsets, fill(load(scratch.state, (TOP, 0)), np.finfo(scratch.state.dtype).min)
+    centres, offsets, top = (
+        layout.centres,
+        layout.offsets,
+        fill(load(scratch.state, (TOP, 0)), np.finfo(scratch.state.dtype).min),
+    )
     for j in range(0, layout.counts[leaf], 4):
         a, b = fill(top, at(offsets, (leaf, 1, j))), fill(top, at(offsets, (leaf, 1, j + 1)))
         c, e = fill(top, at(offsets, (leaf, 1, j + 2))), fill(top, at(offsets, (leaf, 1, j + 3)))
-        for k in range(centres.shape[1]):
+        for k in range(0, paired(centres.shape[1]), 3):
+            queries = (
+                load(scratch.doubled, (k, 0)),
+                load(scratch.doubled, (k + 1, 0)),
+                load(scratch.doubled, (k + 2, 0)),
+            )
+            a = _add_three(queries, centres, leaf, k, j, a)
+            b = _add_three(queries, centres, leaf, k, j + 1, b)
+            c = _add_three(queries, centres, leaf, k, j + 2, c)
+            e = _add_three(queries, centres, leaf, k, j + 3, e)
+        for k in range(paired(centres.shape[1]), centres.shape[1]):
             query = load(scratch.doubled, (k, 0))
             a = fma(query, at(centres, (leaf, k, j)), a)
             b = fma(query, at(centres, (leaf, k, j + 1)), b)
@@ -232,6 +251,12 @@ def _dot_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
         top = _keep(scratch.terms, j + 1, b, _keep(scratch.terms, j, a, top))
         top = _keep(scratch.terms, j + 3, e, _keep(scratch.terms, j + 2, c, top))
     return top
+
+
+@helper
+def _add_three(queries: Any, centres: Array, leaf: int, k: int, j: int, total: Any) -> Any:
+    total = fma(queries[0] + at(centres, (leaf, k + 1, j)), queries[1] + at(centres, (leaf, k, j)), total)
+    return fma(queries[2], at(centres, (leaf, k + 2, j)), total)
 
 
 @helper

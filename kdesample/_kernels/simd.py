@@ -25,6 +25,8 @@ if _FEATURES is None:
 # Four accumulators of this size fill half of the registers; wider ones would spill.
 VECTOR_BYTES = 256 if "+avx512f" in _FEATURES else 64
 DOUBLES = VECTOR_BYTES // 8
+# AMD's Zen cores add in units of their own, which a loop of pure multiply-adds leaves idle.
+SPARE_ADDERS = (numba.config.CPU_NAME or binding.get_host_cpu_name()).startswith("znver")
 
 
 def lanes(dtype: Any) -> int:
@@ -144,7 +146,9 @@ def _exp2(single_degree: int, double_degree: int) -> Callable[..., Any]:
     def emit(builder: Any, x: Any) -> Any:
         single = isinstance(x.type.element, ir.FloatType)
         # Stopping at 2**lowest keeps products clear of subnormal numbers, which are very slow.
-        bits, mantissa, lowest, degree = (32, 23, -80, single_degree) if single else (64, 52, -600, double_degree)
+        bits, mantissa, lowest, degree = (
+            (32, 23, -80, single_degree) if single else (64, 52, -600, double_degree)
+        )
         integers = ir.VectorType(ir.IntType(bits), x.type.count)
 
         def constant(value: float, kind: Any = x.type) -> Any:
@@ -206,24 +210,30 @@ def _convert(builder: Any, value: Any, kind: Any) -> Any:
     return (builder.fptrunc if isinstance(kind.element, ir.FloatType) else builder.fpext)(value, kind)
 
 
-def loader(count: int | None = None) -> Any:
-    """Make `load(array, index)`: for `count` lanes as float64, or else a full vector of the array's type."""
+def _loading(vector: Vector, *kinds: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = builder.load(_address(context, builder, signature, args, vector.count), align=4)
+        return _convert(builder, value, context.get_value_type(vector))
 
-    @intrinsic
-    def load(typing: Any, array: Any, index: Any) -> Any:
-        vector = Vector(types.float64, count) if count else Vector(array.dtype, lanes(array.dtype.name))
-
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            value = builder.load(_address(context, builder, signature, args, vector.count), align=4)
-            return _convert(builder, value, context.get_value_type(vector))
-
-        return vector(array, index), emit
-
-    return load
+    return vector(*kinds), emit
 
 
-load = loader()
-load_doubles = loader(DOUBLES)
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """A full vector of the array's own type, from array[index] on."""
+    return _loading(Vector(array.dtype, lanes(array.dtype.name)), array, index)
+
+
+@intrinsic
+def load_doubles(typing: Any, array: Any, index: Any) -> Any:
+    """A full vector of float64, whatever the array's type."""
+    return _loading(Vector(types.float64, DOUBLES), array, index)
+
+
+@intrinsic
+def load_line(typing: Any, array: Any, index: Any) -> Any:
+    """One cache line: eight float64."""
+    return _loading(Vector(types.float64, 8), array, index)
 
 
 @intrinsic

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from kdesample._kernels.grid import TIGHTEST_RTOL, Lattice, grid_sum
+from kdesample._kernels.cover import Cover
+from kdesample._kernels.grid import TIGHTEST_RTOL, Lattice
 from kdesample._kernels.layout import LEAF, Layout, lay_out
 from kdesample._kernels.pairwise import pairwise_sum, scratch_for
 from kdesample._kernels.simd import lanes
@@ -84,11 +85,14 @@ class GaussianSum:
         """The log-density at the rows of `x`, and its gradient, which has no rows unless asked for."""
         if self.d <= 3 and self.rtol >= TIGHTEST_RTOL and len(x) * self.query_cost > 1e6:
             sizes = self.centres.sizes
-            lattice = Lattice.of(self.d, self.rtol, 1 / sizes.max())
-            large = sizes * (len(x) * self.pair_cost) > 1e6 + 2 * (sizes + len(x)) * lattice.cost
+            large = sizes * (len(x) * self.pair_cost) > 1e6 + 2 * (sizes + len(x)) * self._lattice.cost
             if large.any():
-                return self._through_grids(x, gradient, lattice, large, tick)
+                return self._through_grids(x, gradient, large, tick)
         return self._pairwise(x, gradient, tick)
+
+    @cached_property
+    def _lattice(self) -> Lattice:
+        return Lattice.of(self.d, self.rtol, faintest=0.1 / self.centres.sizes.max())
 
     @cached_property
     def layout(self) -> Layout:
@@ -154,17 +158,15 @@ class GaussianSum:
             self._subsets[blocks] = GaussianSum(centres, covariances, self.dtype, self.rtol)
         return self._subsets[blocks]
 
-    def _through_grids(
-        self, x: Array, gradient: bool, lattice: Lattice, large: Array, tick: Tick
-    ) -> tuple[Array, Array]:
+    def _through_grids(self, x: Array, gradient: bool, large: Array, tick: Tick) -> tuple[Array, Array]:
         """Take each large block through a grid, and redo the queries at which its error could matter."""
         blocks = [self._subset(block) for block in np.flatnonzero(large).tolist()]
-        parts = [block._grid(x, gradient, lattice) for block in blocks]
+        parts = [block._grid(x, gradient) for block in blocks]
         if not large.all():
             parts.append(self._subset(*np.flatnonzero(~large).tolist())._pairwise(x, gradient, _ignore))
         known = functools.reduce(np.fmax, (logp for logp, _ in parts))
         for block, (logp, slope) in zip(blocks, parts, strict=False):
-            error = block.log_peaks[0] + block.centres.normalised[1] + np.log(lattice.error)
+            error = block.log_peaks[0] + block.centres.normalised[1] + np.log(block._lattice.error)
             redo = np.flatnonzero(np.isnan(logp) | (known < error - np.log(self.rtol / 2 / len(blocks))))
             if len(redo):
                 share = 1 / len(blocks)
@@ -174,16 +176,16 @@ class GaussianSum:
             tick((len(x) - len(redo)) / len(blocks))
         return functools.reduce(_add, parts)
 
-    def _grid(self, x: Array, gradient: bool, lattice: Lattice) -> tuple[Array, Array]:
-        """The one block's part, which is NaN where no grid paid."""
-        points, metric = self.centres.points, self.whitening[0] / lattice.spacing
-        origin = np.median(points[spaced(len(points), 9)], axis=0)
-        centres, queries = whitened(points, origin, metric), whitened(x, origin, metric)
-        weights, log_total = self.centres.normalised
-        sums = grid_sum(lattice, centres, weights, queries, gradient)
+    @cached_property
+    def _cover(self) -> Cover:
+        return Cover(self._lattice, self.centres.points, self.centres.normalised[0], self.whitening[0])
+
+    def _grid(self, x: Array, gradient: bool) -> tuple[Array, Array]:
+        """A lone block's log-density and gradient, which are NaN where no grid paid."""
+        sums = self._cover(x, gradient)
         total = np.maximum(sums[:, 0], 1e-300)
         slope = sums[:, 1:] @ self.whitening[0] / total[:, None] if gradient else x[:0].copy()
-        return np.log(total) + (self.log_peaks[0] + log_total), slope
+        return np.log(total) + (self.log_peaks[0] + self.centres.normalised[1]), slope
 
 
 def _add(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from kdesample import _checks as check
+from kdesample._kernels.draws import fill_normal
 from kdesample._kernels.pairwise import scratch_for
 from kdesample._kernels.space import factors_of, is_diagonal, whitening_of
 from kdesample._kernels.threads import in_slices
@@ -138,7 +139,8 @@ class Chains:
         def work(part: slice) -> int:
             normal, exponential = self._sources[part.start // self._group]
             state = State(*(array[part] for array in self.state))
-            noise = normal.standard_normal((len(slots), *state.proposal.shape))
+            noise = np.empty((len(slots), *state.proposal.shape))
+            fill_normal(normal, noise)
             adjusted = self.move.method == moves.MALA
             exponentials = exponential.standard_exponential((len(slots), adjusted * len(state.logp)))
             return self._advance(self._handle(), state, self.move, noise, exponentials, slots, saved[part])
