@@ -2,7 +2,7 @@
 
 A Gaussian is the convolution of two with half its variance. One spreads the centres onto a lattice, and
 the other gathers from it at the queries. Two errors arise. Replacing the convolution's integral by the
-lattice sum gives a *relative* error, which the spacing keeps under `rtol / 4`. Cutting each Gaussian off
+lattice sum gives a *relative* error, which the spacing keeps under `rtol / 2`. Cutting each Gaussian off
 at a window gives an *absolute* one, which is returned, so that the caller can redo queries in the far tails.
 """
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from kdesample._kernels.jit import helper, kernel
 from kdesample._kernels.simd import (
+    LOG2_E,
     QUICK_EXP2_ERROR,
     aligned_zeros,
     at,
@@ -47,19 +48,19 @@ class Lattice(NamedTuple):
     def of(cls, d: int, rtol: float, faintest: float) -> "Lattice":
         """The cheapest lattice that is within `rtol` wherever the sum exceeds `faintest`."""
         rtol = min(rtol, 1e-2)
-        spacing = math.pi / math.sqrt(2 * math.log(9 * d / rtol))
-        radius = math.sqrt(math.log(2 * (3 * d + 1) / (rtol * faintest)))
-        return cls(d, spacing, min(math.ceil(2 * radius / spacing), _WIDEST), rtol > 100 * QUICK_EXP2_ERROR)
+        spacing = math.pi / math.sqrt(2 * math.log(4.5 * d / rtol))
+        radius = math.sqrt(math.log(3 * d / (rtol * faintest)))
+        return cls(d, spacing, min(math.ceil(2 * radius / spacing), _WIDEST), rtol > 200 * QUICK_EXP2_ERROR)
 
     @property
     def error(self) -> float:
         """The most that the windows can drop from a sum whose weights add to one."""
-        return (3 * self.d + 1) * math.exp(-((self.window * self.spacing / 2) ** 2))
+        return 1.5 * self.d * math.exp(-((self.window * self.spacing / 2) ** 2))
 
     @property
     def reach(self) -> float:
         """The distance, in spacings, beyond which a centre's whole term is within `error`."""
-        return self.window / math.sqrt(2)
+        return 0.8 * self.window
 
     @property
     def cost(self) -> float:
@@ -73,12 +74,14 @@ class Grid:
     def __init__(self, lattice: Lattice, centres: Array, weights: Array, low: Array, high: Array) -> None:
         self.lattice = lattice
         self.corner, self.nodes = _grid_around(low, high, lattice.window)
-        order = self._order(centres)
+        if self.nodes.size > _CACHED_CELLS:
+            order = _cell_order(centres)
+            centres, weights = centres.take(order, axis=1), weights[order]
 
         def spread(part: slice) -> tuple[Array, Array]:
-            points = centres.take(order[part], axis=1)
+            points = centres[:, part].copy()
             corner, patch = _grid_around(points.min(axis=1), points.max(axis=1), lattice.window)
-            _spread(patch, corner, lattice, points, weights[order[part]], _factors())
+            _spread(patch, corner, lattice, points, weights[part], _factors())
             return corner, patch
 
         for corner, patch in in_slices(spread, len(weights), _PATCH):
@@ -89,17 +92,18 @@ class Grid:
 
     def __call__(self, queries: Array, gradient: bool) -> Array:
         """A row per query: the sum of `weights * exp(-distance**2 / 2)`, then its gradient if asked for."""
-        order, sums = self._order(queries), np.empty((queries.shape[1], 1 + gradient * self.lattice.d))
+        order, sums = np.arange(queries.shape[1]), np.empty((queries.shape[1], 1 + gradient * self.lattice.d))
+        if self.nodes.size > _CACHED_CELLS:
+            order = _cell_order(queries)
+            queries = queries.take(order, axis=1)
 
         def gather(part: slice) -> None:
-            points = queries.take(order[part], axis=1)
-            _gather(self.nodes, self.corner, self.lattice, points, order[part], _factors(), sums)
+            _gather(
+                self.nodes, self.corner, self.lattice, queries[:, part].copy(), order[part], _factors(), sums
+            )
 
         for_slices(gather, len(sums), self.lattice.cost)
         return sums
-
-    def _order(self, points: Array) -> Array:
-        return _cell_order(points) if self.nodes.size > _CACHED_CELLS else np.arange(points.shape[1])
 
 
 def _cell_order(points: Array) -> Array:
@@ -153,7 +157,7 @@ def _place(points: Array, i: int, axis: int, corner: Array, lattice: Lattice, fa
         first, length = first & -8, (length + 14) & -8
     for j in range(0, length, 8):
         gap = (load_line(factors, (6, j)) + (first - position)) * lattice.spacing
-        logit = gap * gap * -math.log2(math.e)
+        logit = gap * gap * -LOG2_E
         factor = quick_exp2(logit) if lattice.quick else exp2(logit)
         store(factors, (axis, j), factor)
         store(factors, (3 + axis, j), factor * gap)

@@ -12,6 +12,7 @@ import numpy as np
 from kdesample._kernels.jit import helper, kernel
 from kdesample._kernels.simd import (
     DOUBLES,
+    LOG2_E,
     QUICK_EXP2_ERROR,
     SPARE_ADDERS,
     aligned_zeros,
@@ -25,7 +26,7 @@ from kdesample._kernels.simd import (
 from kdesample._types import Array
 
 LEAF = 64
-UNIT = math.sqrt(math.log2(math.e) / 2)  # exp(-r**2 / 2) == 2 ** -(UNIT * r)**2
+UNIT = math.sqrt(LOG2_E / 2)  # exp(-r**2 / 2) == 2 ** -(UNIT * r)**2
 _FLOAT32_RTOL = 1e-4  # about what rounding can cost there anyway
 _FLOAT32_RADIUS = 1000  # further from the origin, float32 cannot place a centre within its kernel
 
@@ -153,9 +154,7 @@ def _fill_leaves(
                 row = order[row] if len(order) else row
                 for k in range(d):
                     raw[k, j] = centres[row, k]
-                raw[d, j] = (
-                    (log_weights[row] + log_peaks[block]) * math.log2(math.e) if j < count else -np.inf
-                )
+                raw[d, j] = (log_weights[row] + log_peaks[block]) * LOG2_E if j < count else -np.inf
             for j in range(0, LEAF, DOUBLES):
                 norm = whiten(layout, block, raw, j, layout.centres[leaf])
                 store(layout.offsets, (leaf, 0, j), load_doubles(raw, (d, j)))

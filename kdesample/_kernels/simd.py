@@ -6,6 +6,7 @@ Numbers mix freely with vectors and are broadcast.
 """
 
 import itertools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -141,7 +142,7 @@ def _exp2_coefficients(degree: int) -> Array:
 
 
 def _exp2(single_degree: int, double_degree: int) -> Callable[..., Any]:
-    """2**x for x <= 0: a polynomial in the fraction, with the whole part added to the exponent bits."""
+    """2**x, short of overflow: a polynomial in the fraction, with the whole part added to the exponent bits."""
 
     def emit(builder: Any, x: Any) -> Any:
         single = isinstance(x.type.element, ir.FloatType)
@@ -186,6 +187,7 @@ lane_sum = _operation(_sum, 1, lambda vector: vector.dtype)
 lane_max = _operation(_max, 1, lambda vector: vector.dtype)
 exp2 = _operation(_exp2(6, 11), 1)  # to rounding error
 quick_exp2 = _operation(_exp2(4, 6), 1)
+LOG2_E = math.log2(math.e)  # in compiled code, that would be a call
 QUICK_EXP2_ERROR = 2.7e-9  # relative, in float64
 
 

@@ -70,6 +70,6 @@ def multistep() -> Solver:
 SOLVERS: dict[str, tuple[Callable[[], Solver], float]] = {
     "euler": (lambda: euler, 60),
     "heun": (lambda: heun, 12),
-    "rk4": (lambda: rk4, 3),
+    "rk4": (lambda: rk4, 2.7),
     "multistep": (multistep, 14),
 }
