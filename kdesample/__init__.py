@@ -1,8 +1,42 @@
 """New samples from your data, with no neural network."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from kdesample import metrics, targets
 from kdesample._aggregation.foreign import Aggregate, aggregate
+from kdesample._cluster import Distributed
 from kdesample._kde import KDE
+from kdesample._loading import load
 from kdesample._mixture import Mixture
 from kdesample._samplers.diffusion import annealed_langevin, probability_flow, reverse_sde
 from kdesample._samplers.langevin import langevin, walk_jump
 from kdesample._samplers.run import Run
+
+if TYPE_CHECKING:
+    from kdesample import datasets
+    from kdesample import plot as plot
+
+__all__ = [
+    "KDE",
+    "Aggregate",
+    "Distributed",
+    "Mixture",
+    "Run",
+    "aggregate",
+    "annealed_langevin",
+    "datasets",
+    "langevin",
+    "load",
+    "metrics",
+    "probability_flow",
+    "reverse_sde",
+    "targets",
+    "walk_jump",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("datasets", "plot"):  # on first use, since `plot` needs Matplotlib
+        return importlib.import_module(f"kdesample.{name}")
+    raise AttributeError(f"module 'kdesample' has no attribute {name!r}")

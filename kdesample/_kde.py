@@ -250,7 +250,7 @@ class KDE(Estimator):
 
     def decode(self, z: Data) -> Data:
         """Map standard normal rows (m, d) to rows of the model, by the probability flow."""
-        return self._header.wrap(generate.decode(self.mixture_, check.points(z, "z", self.n_features_in_)))
+        return self._header.wrap(generate.transport(self.mixture_, check.points(z, "z", self.n_features_in_)))
 
     def encode(self, x: Data) -> Array:
         """Map rows to standard normal ones (m, d): the inverse of `decode`."""

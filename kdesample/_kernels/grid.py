@@ -158,7 +158,7 @@ def _place(points: Array, i: int, axis: int, corner: Array, lattice: Lattice, fa
     for j in range(0, length, 8):
         gap = (load_line(factors, (6, j)) + (first - position)) * lattice.spacing
         logit = gap * gap * -LOG2_E
-        factor = quick_exp2(logit) if lattice.quick else exp2(logit)
+        factor = quick_exp2(logit, 0.0) if lattice.quick else exp2(logit, 0.0)
         store(factors, (axis, j), factor)
         store(factors, (3 + axis, j), factor * gap)
     return first, length

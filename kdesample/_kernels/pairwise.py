@@ -2,7 +2,7 @@
 
 A tile of queries, one per lane, meets one leaf of centres at a time, so a query's result never depends on
 its thread. With too few queries to fill a tile, each takes all the lanes, and lanes hold centres instead.
-Either way every lane keeps a running maximum `top` of its logits, and sums relative to it.
+Either way every lane keeps its sums relative to a `top` that follows the highest logit so far.
 """
 
 import math
@@ -29,11 +29,12 @@ from kdesample._kernels.simd import (
     load_doubles,
     maximum,
     quick_exp2,
+    rounded,
     store,
 )
 from kdesample._types import Array
 
-TOP, TOTAL, NORM, BEFORE = range(4)  # the rows of Scratch.state
+TOP, PEAK, TOTAL, NORM, BEFORE = range(5)  # the rows of Scratch.state
 
 
 class Scratch(NamedTuple):
@@ -45,7 +46,7 @@ class Scratch(NamedTuple):
     doubled: Array  # twice those
     moment: Array  # over this block: the weighted sum of centres
     terms: Array  # one leaf's logits, then their exponentials
-    state: Array  # TOP; this block's TOTAL; the queries' squared NORM; the top BEFORE this block
+    state: Array  # TOP; the PEAK logit; this block's TOTAL and squared NORM; the top BEFORE this block
     shortlist: Array  # which of the leaf's centres matter
     stack: Array  # leaf ranges still to visit
 
@@ -53,8 +54,8 @@ class Scratch(NamedTuple):
 def scratch_for(layout: Layout) -> Scratch:
     d, dtype = layout.centres.shape[1], layout.centres.dtype
     doubles = aligned_zeros((2 * d + 1, lanes(dtype)))
-    native = aligned_zeros((3 * d + LEAF + 4, lanes(dtype)), dtype)
-    parts = native[:d], native[d : 2 * d], native[2 * d : 3 * d], native[3 * d : -4], native[-4:]
+    native = aligned_zeros((3 * d + LEAF + 5, lanes(dtype)), dtype)
+    parts = native[:d], native[d : 2 * d], native[2 * d : 3 * d], native[3 * d : -5], native[-5:]
     return Scratch(doubles[:d], doubles[d:], *parts, np.arange(LEAF), np.empty((64, 2), np.int64))
 
 
@@ -89,6 +90,7 @@ def _sum_blocks(layout: Layout, scratch: Scratch, alone: bool, moments: bool) ->
     (d, width), state = scratch.points.shape, scratch.state
     zero = fill(load(state, (TOP, 0)), 0.0)
     store(state, (TOP, 0), zero + np.finfo(state.dtype).min)
+    store(state, (PEAK, 0), zero + np.finfo(state.dtype).min)
     for lane in range(0, width, DOUBLES):
         for k in range(d + 1):
             store(scratch.slope, (k, lane), fill(load_doubles(state, (TOP, 0)), 0.0))
@@ -111,7 +113,7 @@ def _add_block(layout: Layout, scratch: Scratch, block: int, lane: int, moments:
     """Fold a block's sums into `slope`, undoing its whitening."""
     d, state, slope = len(scratch.points), scratch.state, scratch.slope
     total = load_doubles(state, (TOTAL, lane))
-    rescale = exp2(load_doubles(state, (BEFORE, lane)) - load_doubles(state, (TOP, lane)))
+    rescale = exp2(load_doubles(state, (BEFORE, lane)) - load_doubles(state, (TOP, lane)), 0.0)
     store(slope, (d, lane), fma(load_doubles(slope, (d, lane)), rescale, total))
     for k in range(d if moments else 0):
         value = load_doubles(slope, (k, lane)) * rescale
@@ -178,13 +180,20 @@ def _sum_tile(layout: Layout, scratch: Scratch, leaf: int, dot: bool, moments: b
     # Dot-product logits are too high by the query's squared norm, so the top is lifted to meet them.
     lift = load(state, (NORM, 0)) if dot else fill(before, 0.0)
     highest = _dot_logits(layout, scratch, leaf) if dot else _difference_logits(layout, scratch, leaf)
-    top, lifted = maximum(highest - lift, before), maximum(highest, before + lift)
-    rescale, total = exp2(before - top), fill(top, 0.0)
+    peak = maximum(load(state, (PEAK, 0)), highest - lift)
+    lifted = rounded(maximum(highest, peak + lift))
+    top = maximum(lifted - lift, before - 1.0)
+    store(state, (PEAK, 0), peak)
+    rescale, total = exp2(before - top, 0.0), fill(top, 0.0)
     count = _shortlist(layout, scratch, leaf, lifted - layout.margin)
+    if any_above(lifted * lifted, 2.0**42):  # too far away for `exp2` to subtract
+        for j in range(layout.counts[leaf]):
+            store(terms, (j, 0), load(terms, (j, 0)) - lifted)
+        lifted = total
     for i in range(count):
         j = at(scratch.shortlist, (i,))
-        logit = load(terms, (j, 0)) - lifted
-        term = quick_exp2(logit) if layout.quick else exp2(logit)
+        logit = load(terms, (j, 0))
+        term = quick_exp2(logit, lifted) if layout.quick else exp2(logit, lifted)
         store(terms, (j, 0), term)
         total += term
     store(state, (TOP, 0), top)
@@ -311,11 +320,11 @@ def _sum_alone(layout: Layout, scratch: Scratch, first: int, last: int, moments:
                 logit = less_square(logit, load(centres, (leaf, k, j)) - at(scratch.queries, (k, 0)))
             if any_above(logit, top):
                 highest = fill(top, lane_max(logit))
-                rescale, top = exp2(top - highest), highest
+                rescale, top = exp2(top - highest, 0.0), highest
                 total *= rescale
                 for k in range(d):
                     store(moment, (k, 0), load(moment, (k, 0)) * rescale)
-            term = quick_exp2(logit - top) if layout.quick else exp2(logit - top)
+            term = quick_exp2(logit - top, 0.0) if layout.quick else exp2(logit - top, 0.0)
             total += term
             for k in range(d if moments else 0):
                 store(moment, (k, 0), fma(term, load(centres, (leaf, k, j)), load(moment, (k, 0))))

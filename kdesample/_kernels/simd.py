@@ -142,9 +142,12 @@ def _exp2_coefficients(degree: int) -> Array:
 
 
 def _exp2(single_degree: int, double_degree: int) -> Callable[..., Any]:
-    """2**x, short of overflow: a polynomial in the fraction, with the whole part added to the exponent bits."""
+    """`2 ** (x - whole)`: a polynomial in the fraction, with the whole part added to the exponent bits.
 
-    def emit(builder: Any, x: Any) -> Any:
+    `whole` is a whole number under 2**21 in size, which makes subtracting it free.
+    """
+
+    def emit(builder: Any, x: Any, whole: Any) -> Any:
         single = isinstance(x.type.element, ir.FloatType)
         # Stopping at 2**lowest keeps products clear of subnormal numbers, which are very slow.
         bits, mantissa, lowest, degree = (
@@ -155,8 +158,8 @@ def _exp2(single_degree: int, double_degree: int) -> Callable[..., Any]:
         def constant(value: float, kind: Any = x.type) -> Any:
             return _broadcast(builder, kind.element(value), kind.count)
 
-        x = _maximum(builder, x, constant(lowest))
-        rounder = constant(1.5 * 2**mantissa)
+        x = _maximum(builder, x, builder.fadd(whole, constant(lowest)))
+        rounder = builder.fsub(constant(1.5 * 2**mantissa), whole)
         shifted = builder.fadd(x, rounder)
         fraction = builder.fsub(x, builder.fsub(shifted, rounder))
         coefficients = _exp2_coefficients(degree)
@@ -181,12 +184,13 @@ fma = _operation(_fma, 3)
 less_square = _operation(lambda builder, a, b: _fma(builder, builder.fneg(b), b, a), 2)  # a - b * b
 maximum = _operation(_maximum, 2)
 fill = _operation(lambda builder, like, value: value, 2)  # fill(like, number): the number in every lane
+rounded = _operation(lambda builder, a: _call(builder, "rint", a.type, a), 1)
 any_above = _operation(_any(">"), 2, lambda vector: types.boolean)
 any_reach = _operation(_any(">="), 2, lambda vector: types.boolean)
 lane_sum = _operation(_sum, 1, lambda vector: vector.dtype)
 lane_max = _operation(_max, 1, lambda vector: vector.dtype)
-exp2 = _operation(_exp2(6, 11), 1)  # to rounding error
-quick_exp2 = _operation(_exp2(4, 6), 1)
+exp2 = _operation(_exp2(6, 11), 2)  # to rounding error
+quick_exp2 = _operation(_exp2(4, 6), 2)
 LOG2_E = math.log2(math.e)  # in compiled code, that would be a call
 QUICK_EXP2_ERROR = 2.7e-9  # relative, in float64
 

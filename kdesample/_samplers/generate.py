@@ -40,14 +40,20 @@ def sample(
         return langevin(mixture, start, n_steps=100, likelihood=likelihood, eps=eps, rng=rng).samples
     if method == "direct":
         return mixture.draw(n, rng)[0]
-    z = _sobol(n, mixture.d, rng) if method == "sobol" else rng.standard_normal((n, mixture.d))
+    return transport(mixture, noise(n, mixture.d, method, rng), method, eps, rng)
+
+
+def transport(mixture: Mixture, z: Array, method: str = "flow", eps: Eps = "auto", rng: Seed = None) -> Array:
+    """Carry standard normal rows to the mixture."""
     correctors = 2 if method == "langevin" else 0
     return finish(
         diffuse(mixture, z, method == "sde", "white", correctors=correctors, eps=eps, rng=rng)
     ).samples
 
 
-def _sobol(n: int, d: int, rng: np.random.Generator) -> Array:
+def noise(n: int, d: int, method: str, rng: np.random.Generator) -> Array:
+    if method != "sobol":
+        return rng.standard_normal((n, d))
     from scipy.special import ndtri
     from scipy.stats import qmc
 
@@ -81,10 +87,6 @@ def _resample(
             "start ks.langevin(model, x0, likelihood=...) where it is high, or use conditional for exact values"
         )
     return chosen
-
-
-def decode(mixture: Mixture, z: Array) -> Array:
-    return finish(diffuse(mixture, z, False, "white")).samples
 
 
 def encode(mixture: Mixture, x: Array) -> Array:

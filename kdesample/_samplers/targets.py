@@ -33,7 +33,7 @@ def log_density(target: Any, likelihood: Callable[[Array], Any] | None) -> Any:
     """A `Mixture`, a Numba function of one point, or a `LogDensity`."""
     density: Any = mixture_of(target) or target
     if hasattr(density, "grad_logpdf") and not isinstance(density, Mixture):
-        density = (density.logpdf, density.grad_logpdf)
+        density = getattr(density, "evaluate", (density.logpdf, density.grad_logpdf))
     if isinstance(density, tuple) and len(density) == 2 and all(map(callable, density)):
         density = _joined(*density)
     if not (isinstance(density, Mixture) or callable(density)):
@@ -49,6 +49,14 @@ def log_density(target: Any, likelihood: Callable[[Array], Any] | None) -> Any:
     return density if likelihood is None else _times(getattr(density, "evaluate", density), likelihood)
 
 
+def scores_of(target: Any, x: Data) -> tuple[Array, Array]:
+    """The rows in the target's column order, and its scores there."""
+    density, rows = log_density(target, None), read_start(target, x, "x")[1]
+    if is_jitted(density):
+        return rows, np.reshape([density(row)[1] for row in rows], rows.shape)
+    return rows, getattr(density, "evaluate", density)(rows)[1]
+
+
 def _joined(logpdf: Any, grad_logpdf: Any) -> Any:
     def both(x: Array) -> tuple[Any, Any]:
         return logpdf(x), grad_logpdf(x)
@@ -58,7 +66,8 @@ def _joined(logpdf: Any, grad_logpdf: Any) -> Any:
 
 def _checked(function: Callable[[Array], Any]) -> LogDensity:
     def evaluate(x: Array) -> tuple[Array, Array]:
-        result = function(x.copy())
+        with np.errstate(all="ignore"):  # a wild proposal is rejected, or reported as a blow-up
+            result = function(x.copy())
         if not isinstance(result, tuple) or len(result) != 2:
             raise ValueError("the target must return a pair: the log-density (m,) and its gradient (m, d)")
         return shaped(result[0], x.shape[:1], "log-density"), shaped(result[1], x.shape, "gradient")
