@@ -1,0 +1,17 @@
+"""Pictures of models, samples and runs, in Matplotlib.
+
+Every function draws on `ax`, or on a new figure, and all but `animate` return the axes. Limits that the axes
+already have are kept, so pictures can be layered. `columns` picks one or two columns by name or number, and
+defaults to the first two.
+"""
+
+import importlib.util
+
+if importlib.util.find_spec("matplotlib") is None:
+    raise ImportError("kdesample.plot needs Matplotlib: install kdesample with its 'plot' extra")
+
+from kdesample.plot._models import density, score, weights
+from kdesample.plot._runs import Animation, animate, trajectories
+from kdesample.plot._samples import compare
+
+__all__ = ["Animation", "animate", "compare", "density", "score", "trajectories", "weights"]

@@ -1,0 +1,85 @@
+"""What all pictures share: colours, the choice of columns, the window and the labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+
+from kdesample._frames import Header
+from kdesample._types import Array
+
+# From Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+BLUE, ORANGE, RED = "#0072B2", "#E69F00", "#D55E00"
+INK, GREY = "#22303C", "#8C97A1"
+BLUES = LinearSegmentedColormap.from_list("kdesample", ["#FFFFFF", "#A9D6F2", "#3A97CF"])
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (5.5, 3.8)) -> Axes:
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(figsize=size, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def choose(header: Header, columns: Any) -> tuple[list[int], list[str]]:
+    """The positions and labels of the columns to draw."""
+    positions = list(range(min(header.width, 2))) if columns is None else header.positions(columns)
+    if len(positions) > 2:
+        raise ValueError(f"a picture shows one or two columns, not {len(positions)}; choose a pair")
+    return positions, [str(header.names[k]) if header.names else f"x{k}" for k in positions]
+
+
+def window(points: Array) -> Array:
+    """Limits (d, 2) around all but the farthest points. Columns of like extent get the same scale."""
+    low, high = np.quantile(points, [0.001, 0.999], axis=0)
+    spans = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
+    if spans.max() < 3 * spans.min():
+        spans[:] = spans.max()
+    return ((low + high) / 2)[:, None] + 0.6 * np.outer(spans, [-1, 1])
+
+
+def framed(ax: Axes | None, limits: Array, labels: Sequence[str]) -> Axes:
+    """Axes with these limits (d, 2) and labels, unless they have their own."""
+    ax = axes_or_new(ax, (5, 5)) if len(labels) == 2 else axes_or_new(ax)
+    if ax.get_autoscalex_on():
+        ax.set_xlim(*limits[0])
+    if len(labels) == 2:
+        ax.set_box_aspect(1)
+        if ax.get_autoscaley_on():
+            ax.set_ylim(*limits[1])
+    label(ax, *labels)
+    return ax
+
+
+def label(ax: Axes, x: str, y: str = "") -> None:
+    """Name the axes that have no name yet. A column's name is text, never TeX."""
+    for axis, text in ((ax.xaxis, x), (ax.yaxis, y)):
+        if text and not axis.get_label_text():
+            axis.set_label_text(text, parse_math=False, usetex=False)
+
+
+def legend(ax: Axes) -> None:
+    """One row, in the margin that `window` leaves at the top."""
+    spacing = {"borderaxespad": 0.2, "columnspacing": 1.0, "handlelength": 1.4, "handletextpad": 0.4}
+    ax.legend(loc="upper center", ncols=4, fontsize="small", framealpha=0.95, edgecolor="none", **spacing)
+    ax.margins(y=0.14)
+
+
+def dots(ax: Axes, points: Array, colour: str, name: str | None = None) -> Any:
+    """A scatter whose dots shrink as they grow in number."""
+    size = float(np.clip(130 / len(points) ** 0.5, 1, 6))
+    return ax.plot(*points.T, "o", color=colour, ms=size, mew=0, alpha=0.75, label=name, zorder=3)[0]
+
+
+def histogram(values: Array, edges: Array) -> Array:
+    """The density in each bin, with values beyond the edges still counted in the total."""
+    return np.histogram(values, edges)[0] / np.diff(edges) / len(values)
+
+
+def bins(ax: Axes, n: int) -> Array:
+    """Edges across the axes, to suit n values."""
+    return np.linspace(*sorted(ax.get_xlim()), int(np.clip(2 * n**0.45, 12, 100)))
