@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kdesample import _checks as check
 from kdesample._kernels.space import is_diagonal
 from kdesample._mixture import Mixture
 from kdesample._progress import progress
@@ -20,7 +21,7 @@ def batches(count: int, floats_each: int, label: str) -> Iterator[slice]:
 
 
 def log_sum(terms: Array, axis: int = -1) -> Array:
-    """`log(sum(exp(terms)))`. SciPy's takes a hundred microseconds to start, and a tenth of a second to import."""
+    """`log(sum(exp(terms)))`. SciPy's is slow to start, and slower to import."""
     top = np.maximum(terms.max(axis=axis, keepdims=True), np.finfo(float).min)
     with np.errstate(divide="ignore"):
         return np.log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis)
@@ -33,6 +34,7 @@ def softmax(terms: Array, axis: int = -1) -> Array:
 
 def hessian(mixture: Mixture, x: Array) -> Array:
     """The Hessian of log p: the posterior covariance of the components' scores, less their mean precision."""
+    check.require_memory(x.size * mixture.d, f"{len(x):,} Hessians", "ask for them in smaller batches")
     out = np.zeros((len(x), mixture.d, mixture.d))
     score = mixture.evaluate(x)[1]
     for part in batches(len(x), mixture.centres.size, "Hessians"):
@@ -40,9 +42,8 @@ def hessian(mixture: Mixture, x: Array) -> Array:
         for (rows, _), whitening in zip(mixture.blocks(), mixture.kernel_sum.whitening, strict=True):
             precision, shares = whitening.T @ whitening, posterior[:, rows]
             spread = (mixture.centres[rows] - x[part, None]) @ precision - score[part, None]
-            out[part] += (spread.mT * shares[:, None]) @ spread - shares.sum(axis=1)[
-                :, None, None
-            ] * precision
+            out[part] += (spread.mT * shares[:, None]) @ spread
+            out[part] -= np.multiply.outer(shares.sum(axis=1), precision)
     return out
 
 

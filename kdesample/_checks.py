@@ -2,12 +2,12 @@
 
 import math
 import numbers
-import os
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
+from kdesample._memory import memory_limit
 from kdesample._types import Array, Data
 
 
@@ -15,6 +15,8 @@ def floats(values: Data, name: str) -> Array:
     """`values` as a C-ordered float64 array, which may share memory with them."""
     if hasattr(values, "tocsr"):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    if hasattr(values, "filled"):  # NumPy would read a masked array as if it had no mask
+        values = np.where(values.mask, np.nan, values.data)
     array = np.asarray(values)
     if array.dtype.kind in "cmM":
         kind = "Complex data" if array.dtype.kind == "c" else "Dates and times"
@@ -29,7 +31,7 @@ def floats(values: Data, name: str) -> Array:
 def require_finite(array: Array, name: str, columns: Sequence[Any] | None = None) -> None:
     finite = np.isfinite(array)
     if not finite.all():
-        where = np.unravel_index(np.argmin(finite), array.shape)
+        where = tuple(map(int, np.unravel_index(np.argmin(finite), array.shape)))
         place = f"row {where[0]}" if where else "its value"
         if len(where) > 1:
             place += f", column {columns[where[1]]!r}" if columns else f", column {where[1]}"
@@ -61,11 +63,8 @@ def points(
         raise ValueError(f"{name} must have shape (rows, columns), not {shape}")
     if d is not None and array.shape[1] != d:
         hint = "; its transpose would fit" if len(shape) == 2 and shape[0] == d else ""
-        raise ValueError(
-            f"{name} has shape {shape}, but the model needs (m, {d}){hint} "
-            f"(X has {array.shape[1]} features, but KDE is expecting {d} features as input)"
-        )
-    if not array.shape[1]:
+        raise ValueError(f"{name} has shape {shape}, but the model needs (m, {d}){hint}")
+    if not array.shape[1]:  # in the words that scikit-learn's checks require
         raise ValueError(f"{name} has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     require_finite(np.sign(array) if infinite else array, name, columns)
     return array
@@ -90,9 +89,15 @@ def shares(values: Data, count: int, name: str) -> Array:
 def number(value: Any, name: str, *, positive: bool = False) -> float:
     """A finite number that is not negative."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf or (positive and not value):
-        raise ValueError(
-            f"{name} must be a finite number {'above' if positive else 'of at least'} 0, not {value!r}"
-        )
+        bound = "above 0" if positive else "of at least 0"
+        raise ValueError(f"{name} must be a finite number {bound}, not {value!r}")
+    return float(value)
+
+
+def deviation(value: Any, name: str) -> float:
+    """A standard deviation whose square is still a number."""
+    if number(value, name) and not 1e-150 <= float(value) <= 1e150:
+        raise ValueError(f"{name} must be 0 or between 1e-150 and 1e150, not {value!r}")
     return float(value)
 
 
@@ -109,12 +114,10 @@ def choice(value: Any, name: str, options: Collection[str]) -> str:
 
 
 def require_memory(n_floats: float, what: str, advice: str) -> None:
-    """Refuse at once what would take more than half of the machine's memory."""
-    if hasattr(os, "sysconf"):
-        limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
-        if 8 * n_floats > limit:
-            sizes = f"{8 * n_floats / 1e9:,.1f} GB, over the limit of half the memory ({limit / 1e9:,.1f} GB)"
-            raise MemoryError(f"{what} would take {sizes}; {advice}")
+    """Refuse at once what would take more than half of the memory that this process may use."""
+    if n_floats > 1e7 and 8 * n_floats > (limit := memory_limit() / 2):
+        sizes = f"{8 * n_floats / 1e9:,.1f} GB, over the limit of half the memory ({limit / 1e9:,.1f} GB)"
+        raise MemoryError(f"{what} would take {sizes}; {advice}")
 
 
 def sample_size(n: Any, d: int) -> int:
@@ -152,6 +155,16 @@ def columns(indices: Any, d: int) -> list[int]:
     return kept
 
 
+def given(values: Any) -> dict[Any, float]:
+    """One finite number for each of some columns, from a dict or from a row of a frame."""
+    if not hasattr(values, "items"):
+        raise TypeError(f"given must be a dict of columns and their values, not {values!r}")
+    for column, value in values.items():
+        if not isinstance(value, numbers.Real | np.bool_) or not math.isfinite(value):
+            raise ValueError(f"the value given for column {column!r} must be a finite number, not {value!r}")
+    return {column: float(value) for column, value in values.items()}
+
+
 def covariances(values: Data, d: int, name: str = "covariance") -> Array:
     """A variance, a matrix or a stack of matrices, as a stack. Rows and columns of zeros are allowed."""
     array = floats(values, name)
@@ -163,9 +176,7 @@ def covariances(values: Data, d: int, name: str = "covariance") -> Array:
     scales = np.where(deviations > 0, deviations, 1)
     correlations = stack / scales[:, :, None] / scales[:, None, :]
     lone = np.eye(d) * ~stack.any(axis=1, keepdims=True)
-    if (
-        not np.allclose(correlations, correlations.mT)
-        or np.linalg.eigvalsh(correlations + lone).min() <= 1e-15
-    ):
+    symmetric = np.allclose(correlations, correlations.mT)
+    if not symmetric or np.linalg.eigvalsh(correlations + lone).min() <= 1e-15:
         raise ValueError(f"{name} must be symmetric and positive definite")
     return (stack + stack.mT) / 2

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kdesample import _checks as check
-from kdesample._frames import Header
+from kdesample._frames import Header, is_frame
 from kdesample._mixture import Mixture
 from kdesample._samplers import generate
 from kdesample._samplers.targets import mixture_of
@@ -57,15 +57,15 @@ class Distributed:
         """As `KDE.regularized_score`."""
         return self._map(Mixture.regularized_score, self._header.rows(x), eps=eps, sigma=sigma)
 
-    def denoise(self, x: Data, *, sigma: float) -> Array:
-        """As `Mixture.denoise`."""
-        return self._map(Mixture.denoise, self._header.rows(x), sigma=sigma)
+    def denoise(self, x: Data, *, sigma: float) -> Data:
+        """As `KDE.denoise`."""
+        rows = self._map(Mixture.denoise, self._header.rows(x), sigma=sigma)
+        return self._header.wrap(rows) if is_frame(x) else rows
 
     def sample(self, n: int = 1, *, method: str = "direct", eps: Eps = "auto", rng: Seed = None) -> Data:
         """As `KDE.sample`. Direct draws are made here, which is quicker than fetching them."""
-        if check.choice(method, "method", generate.METHODS) == "direct" or not check.sample_size(
-            n, self._mixture.d
-        ):
+        n = check.sample_size(n, self._mixture.d)
+        if check.choice(method, "method", generate.METHODS) == "direct" or not n:
             return self._header.wrap(self._mixture.sample(n, rng=rng))
         generator = np.random.default_rng(rng)
         z = generate.noise(n, self._mixture.d, method, generator)

@@ -43,7 +43,7 @@ class Estimator:
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
 
     def __getattr__(self, name: str) -> Any:
-        if name in type(self).__annotations__:
+        if any(name in inspect.get_annotations(cls) for cls in type(self).__mro__):
             self._require_fit()
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 

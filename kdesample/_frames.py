@@ -10,7 +10,16 @@ from kdesample._types import Array, Data
 
 
 def is_frame(data: Data) -> bool:
-    return hasattr(data, "columns")
+    return hasattr(type(data), "columns")
+
+
+def _opened(data: Data, name: str) -> Any:
+    import narwhals
+
+    frame = narwhals.from_native(data)
+    if isinstance(frame, narwhals.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame; collect it first")
+    return frame
 
 
 class Header(NamedTuple):
@@ -26,36 +35,45 @@ class Header(NamedTuple):
         if not is_frame(data):
             rows = check.points(data, name)
             return cls(rows.shape[1]), rows
-        import narwhals
-
-        frame = narwhals.from_native(data, eager_only=True)
+        frame = _opened(data, name)
         header = cls(frame.shape[1], tuple(frame.columns), frame.implementation.value)
         return header, header.rows(data, name)
 
     @classmethod
     def restore(cls, saved: Sequence[Any]) -> "Header":
         width, names, library = saved
-        return cls(
-            width, names and tuple(tuple(name) if isinstance(name, list) else name for name in names), library
-        )
+        names = names and tuple(tuple(name) if isinstance(name, list) else name for name in names)
+        return cls(width, names, library)
 
     def rows(self, data: Data, name: str = "x", infinite: bool = False) -> Array:
-        """Checked floats, with a frame's columns matched by name."""
+        """Checked floats. The columns of a frame, of one of its rows or of a dict are matched by name."""
         if not is_frame(data):
+            if self.names and self._is_labelled(data):
+                self.require(list(data.keys()), name)
+                columns = np.broadcast_arrays(*(check.floats(data[column], name) for column in self.names))
+                data = np.stack(columns, axis=-1)
             return check.points(data, name, self.width, self.names, infinite)
         import narwhals
 
-        frame = narwhals.from_native(data, eager_only=True)
+        frame = _opened(data, name)
         names = self.names or tuple(frame.columns)
         self.require(frame.columns, name)
         rows = np.empty((len(frame), len(names)))
         for k, column in enumerate(map(frame.get_column, names)):
-            if not (column.dtype.is_numeric() or column.dtype in (narwhals.Boolean, narwhals.Object)):
-                raise ValueError(
-                    f"column {names[k]!r} holds {column.dtype}, not numbers; ks.Synthesizer takes it"
-                )
-            rows[:, k] = column.cast(narwhals.Float64).to_numpy()
+            kind, label = column.dtype, f"column {names[k]!r}"
+            if kind == narwhals.Object:
+                rows[:, k] = check.floats(column.to_numpy(), label)
+            elif kind.is_numeric() or kind == narwhals.Boolean:
+                rows[:, k] = column.cast(narwhals.Float64).to_numpy()
+            else:
+                raise ValueError(f"{label} holds {kind}, not numbers; ks.Synthesizer takes it")
         return check.points(rows, name, self.width, names, infinite)
+
+    def _is_labelled(self, data: Data) -> bool:
+        """A pandas Series may be a row, whose labels are column names, or a column, whose labels are not."""
+        if not hasattr(data, "keys"):
+            return False
+        return isinstance(data, Mapping) or any(isinstance(c, str) and c in data for c in self.names or ())
 
     def require(self, present: Sequence[Any], name: str) -> None:
         if missing := [column for column in self.names or () if column not in present]:

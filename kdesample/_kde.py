@@ -84,14 +84,8 @@ class KDE(Estimator):
         rng: Seed = 0,
     ) -> None:
         self.bandwidth, self.covariance, self.aggregator, self.risk = bandwidth, covariance, aggregator, risk
-        self.prior, self.beta, self.folds, self.dtype, self.rtol, self.rng = (
-            prior,
-            beta,
-            folds,
-            dtype,
-            rtol,
-            rng,
-        )
+        self.prior, self.beta, self.folds = prior, beta, folds
+        self.dtype, self.rtol, self.rng = dtype, rtol, rng
 
     def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
         """Fit to rows (n, d), to n numbers, or to a frame. `y` is ignored."""
@@ -123,7 +117,8 @@ class KDE(Estimator):
     def __repr__(self) -> str:
         if not self.__sklearn_is_fitted__():
             return self._call()
-        shape = f"{self.n_features_in_} columns, {self.covariance_} covariance"
+        d = self.n_features_in_
+        shape = f"{d} column{'s' * (d > 1)}, {self.covariance_} covariance"
         return f"<{self._call()} on {shape}; {describe_weights(self.bandwidths_, self.weights_)}>"
 
     # Densities and scores
@@ -154,12 +149,15 @@ class KDE(Estimator):
         return _calculus.hessian(self.mixture_.noised(sigma), self._header.rows(x))
 
     def score_samples(self, X: Data) -> Array:
-        """`logpdf`, under scikit-learn's name."""
+        """`logpdf`, under scikit-learn's name, and with the error that its tools expect for a wrong width."""
+        shape, d = np.shape(X), self.n_features_in_
+        if not is_frame(X) and len(shape) == 2 and shape[1] != d:
+            raise ValueError(f"X has {shape[1]} features, but KDE is expecting {d} features as input")
         return self.logpdf(X)
 
     def score(self, X: Data, y: Any = None) -> float:
         """The total log-likelihood, as in scikit-learn. For the gradient, see `grad_logpdf`."""
-        return float(self.logpdf(X).sum())
+        return float(self.score_samples(X).sum())
 
     def loo_logpdf(self) -> Array:
         """The log-density at each training row of positive weight, without that row's kernels.
@@ -167,9 +165,7 @@ class KDE(Estimator):
         The bandwidths, weights and shapes stay as they were fitted.
         """
         if self._rows is None or len(self._rows) < 2:
-            raise ValueError(
-                "leaving one out needs two training rows or more, and a conditional model has none"
-            )
+            raise ValueError("leaving one out needs two training rows, and a conditional model has none")
         return _calculus.leave_one_out(self.mixture_, self._rows, self._owners)
 
     # Probabilities and moments
@@ -187,6 +183,8 @@ class KDE(Estimator):
         infinite = np.full((1, self.n_features_in_), np.inf)
         low = -infinite if lower is None else self._header.rows(lower, "lower", infinite=True)
         high = infinite if upper is None else self._header.rows(upper, "upper", infinite=True)
+        if len(low) != len(high) and 1 not in (len(low), len(high)):
+            raise ValueError(f"lower has {len(low)} rows and upper has {len(high)}; give as many, or one")
         return _calculus.box_probability(self.mixture_, *np.broadcast_arrays(low, high))
 
     def mean(self) -> Array:
@@ -208,13 +206,12 @@ class KDE(Estimator):
 
     def conditional(self, given: Mapping[Any, float]) -> "KDE":
         """The model of the other columns, given `{name or number: value}` for some."""
+        given = check.given(given)
         fixed = self._header.positions(given) if given else []
         mixture = self.mixture_.conditional(dict(zip(fixed, given.values(), strict=True)))
         model = self._with(mixture, [k for k in range(self.n_features_in_) if k not in fixed])
-        model.weights_, model._rows = (
-            np.bincount(self._members, mixture.block_weights, len(self.weights_)),
-            None,
-        )
+        model.weights_ = np.bincount(self._members, mixture.block_weights, len(self.weights_))
+        model._rows = None
         return model
 
     def _with(self, mixture: Mixture, columns: list[int]) -> "KDE":
@@ -250,7 +247,7 @@ class KDE(Estimator):
 
     def decode(self, z: Data) -> Data:
         """Map standard normal rows (m, d) to rows of the model, by the probability flow."""
-        return self._header.wrap(generate.transport(self.mixture_, check.points(z, "z", self.n_features_in_)))
+        return self._header.wrap(generate.decode(self.mixture_, check.points(z, "z", self.n_features_in_)))
 
     def encode(self, x: Data) -> Array:
         """Map rows to standard normal ones (m, d): the inverse of `decode`."""
@@ -277,11 +274,9 @@ class KDE(Estimator):
         vars(model).update({name: state[name] for name in _SAVED})
         model._header, model.mixture_ = Header.restore(state["header"]), Mixture.restore(state["mixture"])
         mixture, rows = model.mixture_, model._rows
-        if (model._header.width, len(model._members), len(model._owners)) != (
-            mixture.d,
-            len(mixture.sizes),
-            len(mixture.centres),
-        ) or (rows is not None and rows.shape[1:] != (mixture.d,)):
+        found = len(model._members), (len(model._owners), model._header.width)
+        narrow = rows is not None and rows.shape[1:] != (mixture.d,)
+        if narrow or found != (len(mixture.sizes), mixture.centres.shape):
             raise ValueError("its parts do not agree in size")
         return model
 

@@ -59,15 +59,12 @@ class Mixture:
         if not n:
             raise ValueError("a mixture needs at least one centre")
         covariances = check.covariances(covariance, d)
-        counts = np.asarray([n // len(covariances)] * len(covariances) if sizes is None else sizes)
-        if (
-            (sizes is None and len(counts) not in (1, n))
-            or counts.shape != covariances.shape[:1]
-            or counts.sum() != n
-        ):
+        if sizes is None:
+            sizes = [n] if len(covariances) == 1 else [1] * len(covariances)
+        if len(sizes) != len(covariances) or sum(check.count(size, "each size") for size in sizes) != n:
             raise ValueError(f"sizes must share the {n} centres among the {len(covariances)} covariances")
         shares = check.shares(weights, n, "weights")
-        used, counts = np.unique(np.repeat(np.arange(len(counts)), counts)[shares > 0], return_counts=True)
+        used, counts = np.unique(np.repeat(np.arange(len(sizes)), sizes)[shares > 0], return_counts=True)
         blocks = points[shares > 0], np.log(shares[shares > 0]), np.r_[0, counts.cumsum()], covariances[used]
         self._hold(Centres(*blocks), covariances[used], *check.precision(dtype, rtol))
 
@@ -80,7 +77,7 @@ class Mixture:
     def of(
         cls, points: Array, log_weights: Array, bounds: Array, covariances: Array, dtype: Any, rtol: float
     ) -> "Mixture":
-        """Take ownership of arrays that are known to be valid. Block b is `points[bounds[b]:bounds[b + 1]]`."""
+        """Take ownership of valid arrays. Block b is `points[bounds[b]:bounds[b + 1]]`."""
         mixture = cls.__new__(cls)
         mixture._hold(Centres(points, log_weights, bounds, covariances), covariances, dtype, rtol)
         return mixture
@@ -99,15 +96,8 @@ class Mixture:
     @property
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         """Read-only views of the centres, their log weights, the blocks' bounds and their covariances."""
-        views = [
-            a.view()
-            for a in (
-                self._centres.points,
-                self._centres.log_weights,
-                self._centres.bounds,
-                self._covariances,
-            )
-        ]
+        own = self._centres
+        views = [array.view() for array in (own.points, own.log_weights, own.bounds, self._covariances)]
         for view in views:
             view.flags.writeable = False
         return views[0], views[1], views[2], views[3]
@@ -130,9 +120,8 @@ class Mixture:
             or not bounds[-1] == len(points) == len(log_weights)
         ):
             raise ValueError("its blocks do not add up to its centres")
-        return Mixture.of(
-            points, log_weights, bounds, covariances, *check.precision(state["dtype"], state["rtol"])
-        )
+        dtype, rtol = check.precision(state["dtype"], state["rtol"])
+        return Mixture.of(points, log_weights, bounds, covariances, dtype, rtol)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Mixture.restore, (self.state(),)
@@ -172,7 +161,7 @@ class Mixture:
     @cached_property
     def varying(self) -> Array:
         """(d,): False for the constant columns."""
-        varying = self._covariances.any(axis=(0, 1))
+        varying = np.asarray(self._covariances.any(axis=(0, 1)))
         for column in np.flatnonzero(~varying):
             varying[column] = np.ptp(self._centres.points[:, column]) > 0
         return varying | ~varying.any()
@@ -180,17 +169,17 @@ class Mixture:
     @cached_property
     def smooth(self) -> bool:
         """Whether there is a density without added noise."""
-        return bool(
-            (self._covariances.diagonal(0, 1, 2) > 0).all()
-            or self._covariances.diagonal(0, 1, 2)[:, self.varying].all()
-        )
+        variances = self._covariances.diagonal(0, 1, 2)
+        return bool(variances.all() or variances[:, self.varying].all())
 
     # Evaluation
 
     @cached_property
     def kernel_sum(self) -> GaussianSum:
         if not self.smooth:
-            raise ValueError("a model with bandwidth 0 has no density; pass sigma > 0 to add noise")
+            raise ValueError(
+                "a model with bandwidth 0, or only constant columns, has no density; pass sigma > 0"
+            )
         return GaussianSum(self._centres, self._covariances, self.dtype, self.rtol)
 
     def evaluate(self, x: Array, gradient: bool = True) -> tuple[Array, Array]:
@@ -242,9 +231,10 @@ class Mixture:
         return float(chdtri(self.varying.sum(), min(len(self._centres.points) ** -2.0, 1e-8))) / 2
 
     def denoise(self, x: Data, *, sigma: float) -> Array:
-        """The mean of a draw, given that it became `x` under noise `sigma`: Tweedie's `x + sigma**2 * score`."""
+        """The mean of a draw that became `x` under noise `sigma`: Tweedie's `x + sigma**2 * score`."""
         x = check.points(x, "x", self.d)
-        mean = x + check.number(sigma, "sigma") ** 2 * self.grad_logpdf(x, sigma=sigma) if sigma != 0 else x
+        variance = check.deviation(sigma, "sigma") ** 2
+        mean = x + variance * self.grad_logpdf(x, sigma=sigma) if variance else x
         return np.where(self.varying, mean, self._centres.points[0])
 
     def log_terms(self, x: Array) -> Array:
@@ -252,10 +242,8 @@ class Mixture:
         from scipy.spatial.distance import cdist
 
         terms = np.empty((len(x), len(self._centres.points)))
-        for block, (whitening, log_peak) in enumerate(
-            zip(self.kernel_sum.whitening, self.kernel_sum.log_peaks, strict=True)
-        ):
-            rows = self._centres.rows(block)
+        for block, whitening in enumerate(self.kernel_sum.whitening):
+            rows, log_peak = self._centres.rows(block), self.kernel_sum.log_peaks[block]
             points = self._centres.points[rows]
             squares = cdist(*(whitened(a, x[0], whitening).T for a in (x, points)), "sqeuclidean")
             terms[:, rows] = log_peak + self._centres.log_weights[rows] - squares / 2
@@ -292,7 +280,7 @@ class Mixture:
 
     def noised(self, sigma: float) -> "Mixture":
         """The law of a draw plus N(0, sigma**2 I)."""
-        if check.number(sigma, "sigma") == 0:
+        if check.deviation(sigma, "sigma") == 0:
             return self
         last_sigma, mixture = self._last_noised
         if mixture is None or sigma != last_sigma:
@@ -312,9 +300,9 @@ class Mixture:
 
     def conditional(self, given: Mapping[int, float]) -> "Mixture":
         """The law of the other columns, given values for some."""
-        if not given:
+        if not (given := check.given(given)):
             return self
-        fixed, values = check.columns(list(given), self.d), check.points([list(given.values())], "given")
+        fixed, values = check.columns(list(given), self.d), np.array([list(given.values())])
         free = [column for column in range(self.d) if column not in fixed]
         if not free:
             raise ValueError("given fixes every column, which leaves nothing to model")
@@ -322,11 +310,15 @@ class Mixture:
             raise ValueError("a model with bandwidth 0 has no density to condition on")
         points, log_weights = self._centres.points[:, free], self._centres.log_weights.copy()
         whitenings, log_peaks = whitening_of(self._covariances[:, fixed][:, :, fixed])
-        # In the Cholesky factor with the given columns first, the corner blocks are the regression and the rest.
+        # With the given columns first, the Cholesky factor's lower blocks are the regression and the rest.
         factors = factors_of(self._covariances[:, fixed + free][:, :, fixed + free])[:, len(fixed) :]
         slopes, rest = factors[:, :, : len(fixed)], factors[:, :, len(fixed) :]
         for block, (rows, _) in enumerate(self.blocks()):
             surprise = (values - self._centres.points[rows, fixed]) @ whitenings[block].T
+            if not np.abs(surprise).max() < 1e150:
+                raise ValueError(
+                    "the given values are too far from the data for their density to be computed"
+                )
             points[rows] += surprise @ slopes[block].T
             log_weights[rows] += log_peaks[block] - np.square(surprise).sum(axis=1) / 2
         return self._like(points, rest @ rest.mT).reweighted(log_weights)
@@ -334,9 +326,8 @@ class Mixture:
     def reweighted(self, log_weights: Array) -> "Mixture":
         """The same components with weights proportional to `exp(log_weights)`."""
         log_weights = log_weights - log_weights.max()
-        return self._like(
-            self._centres.points, self._covariances, log_weights - math.log(np.exp(log_weights).sum())
-        )
+        log_weights -= math.log(np.exp(log_weights).sum())
+        return self._like(self._centres.points, self._covariances, log_weights)
 
 
 def combine(mixtures: Sequence[Mixture], weights: Array) -> Mixture:

@@ -12,7 +12,8 @@ _showing = contextvars.ContextVar("showing", default=False)
 
 
 def _interactive() -> bool:
-    notebook = "ipykernel" in sys.modules
+    marimo = sys.modules.get("marimo")
+    notebook = "ipykernel" in sys.modules or (marimo is not None and marimo.running_in_notebook())
     return notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 

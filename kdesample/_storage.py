@@ -5,8 +5,6 @@ import json
 import os
 import secrets
 import shutil
-import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -27,9 +25,8 @@ def replacing(path: File) -> Iterator[Path]:
         return
     target = Path(path).resolve()
     if target.is_dir() or not target.parent.is_dir():
-        raise OSError(
-            f"cannot write {path}: {'it is a folder' if target.is_dir() else 'there is no such folder'}"
-        )
+        reason = "it is a folder" if target.is_dir() else "there is no such folder"
+        raise OSError(f"cannot write {path}: {reason}")
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         draft.touch()
@@ -69,6 +66,9 @@ def reading_model(path: File) -> Iterator[tuple[str, dict[str, Any]]]:
     with open(path, "rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                # NumPy stops where an array's own header tells it to, so it may never reach a checksum.
+                if archive.zip and (broken := archive.zip.testzip()):
+                    raise ValueError(f"{broken} fails its checksum")
 
                 def restore(entry: dict[str, Any]) -> dict[str, Any] | Array:
                     return archive[entry["$array"]] if entry.keys() == {"$array"} else entry
@@ -76,20 +76,11 @@ def reading_model(path: File) -> Iterator[tuple[str, dict[str, Any]]]:
                 content = json.loads(archive["kdesample"].tobytes(), object_hook=restore)
             if not (newer := content["format"] > FORMAT):
                 yield content["kind"], content["state"]
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            EOFError,
-            OSError,
-            RuntimeError,
-            MemoryError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # each of zipfile's decoders has its own kind
             raise ValueError(f"{path} is damaged, or is not a kdesample model ({error})") from error
     if newer:
         raise ValueError(
-            f"{path} has model format {content['format']}, and this version reads up to {FORMAT}; upgrade kdesample"
+            f"{path} has model format {content['format']}, which is newer than {FORMAT}; upgrade kdesample"
         )

@@ -13,7 +13,7 @@ from kdesample._calculus import batches
 from kdesample._frames import Header
 from kdesample._kernels.space import spaced, squared_distances
 from kdesample._mixture import Mixture
-from kdesample._samplers.targets import scores_of
+from kdesample._samplers.targets import mixture_of, scores_of
 from kdesample._types import Array, Data, Seed
 
 __all__ = ["copying", "fisher_divergence", "kernel_stein_discrepancy", "mmd", "sliced_wasserstein"]
@@ -82,13 +82,15 @@ def sliced_wasserstein(x: Data, y: Data, *, n_directions: int = 128, rng: Seed =
 def kernel_stein_discrepancy(x: Data, target: Any, *, bandwidth: float | None = None) -> float:
     """How far a sample is from a target of which only the score is known, in O(n**2 d) time.
 
-    The kernel is `(1 + distance**2 / bandwidth**2) ** -0.5`, and the default bandwidth is the median distance.
+    The kernel is `(1 + distance**2 / bandwidth**2) ** -0.5`, by default at the median distance.
     As with `mmd`, this is the root of an unbiased estimate. It cannot see wrong weights of distant modes.
     `target` is anything that `langevin` takes.
     """
     x, scores = scores_of(target, x)
     if len(x) < 2:
         raise ValueError(f"x has {len(x)} rows, but needs at least 2")
+    if mixture := mixture_of(target):
+        x, scores = x[:, mixture.varying], scores[:, mixture.varying]
     (n, d), length = x.shape, _length(bandwidth, x)
     x, scores = (x - np.median(x, axis=0)) / length, scores * length
     norms, pulls, total = np.square(x).sum(axis=1), (x * scores).sum(axis=1), 0.0
@@ -102,17 +104,19 @@ def kernel_stein_discrepancy(x: Data, target: Any, *, bandwidth: float | None = 
 
 
 def fisher_divergence(x: Data, model: Any, truth: Any) -> float:
-    """The mean squared difference between two targets' scores at the rows of `x`, which should follow `truth`.
+    """The mean squared difference between two targets' scores at rows `x` that follow `truth`.
 
     Examples
     --------
     >>> round(fisher_divergence([0.0, 1.0], Mixture([0.0], 1.0), Mixture([2.0], 1.0)), 6)
     4.0
     """
-    difference = scores_of(model, x)[1] - scores_of(truth, x)[1]
-    if not len(difference):
+    (rows, scores), (true_rows, true_scores) = scores_of(model, x), scores_of(truth, x)
+    if not len(rows):
         raise ValueError("x has no rows")
-    return float(np.square(difference).sum(axis=1).mean())
+    if not np.array_equal(rows, true_rows):
+        raise ValueError("model and truth must have the same columns in one order; marginal reorders them")
+    return float(np.square(scores - true_scores).sum(axis=1).mean())
 
 
 def copying(synthetic: Data, train: Data, held_out: Data) -> float:

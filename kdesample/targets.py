@@ -28,7 +28,8 @@ def gaussian_mixture(weights: Data = (0.9, 0.1), *, radius: float = 3.0, spread:
     array([2.4, 0. ])
     """
     angles = np.linspace(0, math.tau, len(weights), endpoint=False)
-    return Mixture(radius * np.c_[np.cos(angles), np.sin(angles)], spread**2, weights)
+    centres = check.number(radius, "radius") * np.c_[np.cos(angles), np.sin(angles)]
+    return Mixture(centres, check.deviation(spread, "spread") ** 2, weights)
 
 
 class _Target(ABC):
@@ -51,9 +52,8 @@ class _Target(ABC):
 
     def sample(self, n: int = 1, *, rng: Seed = None) -> Array:
         """Exact draws (n, d)."""
-        return self._from_normal(
-            np.random.default_rng(rng).standard_normal((check.sample_size(n, self.d), self.d))
-        )
+        shape = check.sample_size(n, self.d), self.d
+        return self._from_normal(np.random.default_rng(rng).standard_normal(shape))
 
     def mean(self) -> Array:
         """(d,)."""
@@ -100,14 +100,14 @@ class Banana(_Target):
     d = 2
 
     def __post_init__(self) -> None:
+        check.number(abs(self.curvature), "the size of curvature")
         check.number(self.width, "width", positive=True)
 
     def evaluate(self, x: Array) -> tuple[Array, Array]:
         along, across = x[:, 0], (x[:, 1] - self.curvature * (x[:, 0] ** 2 - 1)) / self.width
         logp = -(along**2 + across**2) / 2 - math.log(self.width) - 2 * _LOG_ROOT_TAU
-        return logp, np.column_stack(
-            [along * (2 * self.curvature * across / self.width - 1), -across / self.width]
-        )
+        pull = -across / self.width
+        return logp, np.column_stack([-along * (1 + 2 * self.curvature * pull), pull])
 
     def _from_normal(self, z: Array) -> Array:
         return np.column_stack([z[:, 0], self.curvature * (z[:, 0] ** 2 - 1) + self.width * z[:, 1]])
@@ -131,12 +131,8 @@ class Funnel(_Target):
     def evaluate(self, x: Array) -> tuple[Array, Array]:
         v, pull = x[:, 0], -x[:, 1:] * np.exp(-x[:, :1])
         energy = -(pull * x[:, 1:]).sum(axis=1) / 2
-        logp = (
-            -((v / self.scale) ** 2 + (self.d - 1) * v) / 2
-            - energy
-            - math.log(self.scale)
-            - self.d * _LOG_ROOT_TAU
-        )
+        log_normaliser = math.log(self.scale) + self.d * _LOG_ROOT_TAU
+        logp = -((v / self.scale) ** 2 + (self.d - 1) * v) / 2 - energy - log_normaliser
         return logp, np.column_stack([energy - v / self.scale**2 - (self.d - 1) / 2, pull])
 
     def _from_normal(self, z: Array) -> Array:

@@ -11,12 +11,13 @@ import numpy as np
 from kdesample import _checks as check
 from kdesample._aggregation.rules import Density, Risk, Rule, weigh
 from kdesample._calculus import log_sum
+from kdesample._frames import Header
 from kdesample._mixture import Mixture
 from kdesample._types import Array, Data, Seed
 
 
 class _Adapter:
-    """One calling convention for the densities of SciPy, scikit-learn and this package, and for function pairs."""
+    """One calling convention for the densities of SciPy and scikit-learn, and for pairs of functions."""
 
     def __init__(self, density: Any, d: int) -> None:
         self.density, self.d = density, d
@@ -73,15 +74,20 @@ class Aggregate:
 
     members: Sequence[Density]
     weights: Array
-    d: int
+    header: Header
+
+    @property
+    def d(self) -> int:
+        """The number of columns."""
+        return self.header.width
 
     def __repr__(self) -> str:
         return f"<Aggregate with weights {self.weights.round(3).tolist()}>"
 
     def logpdf(self, x: Data) -> Array:
         """The log-density (m,)."""
-        x = check.points(x, "x", self.d)
-        used = np.flatnonzero(self.weights)
+        x = self.header.rows(x)
+        used = np.flatnonzero(self.weights).tolist()
         terms = [self.members[j].logpdf(x) + np.log(self.weights[j]) for j in used if len(x)]
         return log_sum(np.column_stack(terms)) if terms else np.empty(0)
 
@@ -89,12 +95,14 @@ class Aggregate:
         """The density (m,)."""
         return np.exp(self.logpdf(x))
 
-    def sample(self, n: int = 1, *, rng: Seed = None) -> Array:
-        """Draws (n, d)."""
+    def sample(self, n: int = 1, *, rng: Seed = None) -> Data:
+        """Draws: an array (n, d), or the kind of frame that the held-out rows came in."""
         generator = np.random.default_rng(rng)
         counts = generator.multinomial(check.sample_size(n, self.d), self.weights)
-        draws = [self.members[j].sample(int(counts[j]), rng=generator) for j in np.flatnonzero(counts)]
-        return generator.permutation(np.concatenate([np.empty((0, self.d)), *draws]))
+        draws = [
+            member.sample(int(k), rng=generator) for member, k in zip(self.members, counts, strict=True) if k
+        ]
+        return self.header.wrap(generator.permutation(np.concatenate([np.empty((0, self.d)), *draws])))
 
 
 def aggregate(
@@ -115,7 +123,7 @@ def aggregate(
     densities : sequence
         Models of this package, SciPy's distributions and `gaussian_kde`, scikit-learn's `KernelDensity` and
         `GaussianMixture`, or pairs of functions `(logpdf(x), draw(n, rng))` on arrays of shape (m, d).
-    X : array (n, d) or (n,)
+    X : array (n, d) or (n,), or frame
         The held-out rows.
     aggregator : {"q", "select", "convex", "exponential", "stacking"}
         Q-aggregation; the one density of least risk; the mixture of least risk; exponential weights; or
@@ -139,16 +147,22 @@ def aggregate(
     >>> aggregate([stats.norm(), stats.norm(3), stats.uniform()], rows).weights.round(1)
     array([1., 0., 0.])
     """
-    rule, rows = Rule(aggregator, risk, prior, beta).check(), check.points(X, "X")
+    rule, (header, rows) = Rule(aggregator, risk, prior, beta).check(), Header.read(X, "X")
     if not len(rows) or not len(densities):
         raise ValueError("aggregation needs at least one density and one row")
-    shares, d = check.shares(sample_weight, len(rows), "sample_weight"), rows.shape[1]
-    own = [getattr(density, "mixture_", density) for density in densities]
-    members: list[Density] = [
-        density if isinstance(density, Mixture) else _Adapter(density, d) for density in own
-    ]
-    if any(isinstance(member, Mixture) and member.d != d for member in members):
-        raise ValueError(f"X has {d} columns, but not every density has")
+    shares = check.shares(sample_weight, len(rows), "sample_weight")
+    members = [_member(density, header) for density in densities]
     draws = max(4 * len(rows), 10_000) // len(members) + 100 if rule.needs_gram else 0
     evidence = weigh(members, rows[shares > 0], shares[shares > 0], risk, draws, np.random.default_rng(rng))
-    return Aggregate(members, rule.weights(evidence), d)
+    return Aggregate(members, rule.weights(evidence), header)
+
+
+def _member(density: Any, header: Header) -> Density:
+    """The density over the columns of the held-out rows, in their order."""
+    mixture = getattr(density, "mixture_", density)
+    if not isinstance(mixture, Mixture):
+        return _Adapter(density, header.width)
+    if mixture.d != header.width:
+        raise ValueError(f"X has {header.width} columns, but {density!r} has {mixture.d}")
+    named = header.names and hasattr(density, "feature_names_in_")
+    return density.marginal(header.names).mixture_ if named else mixture

@@ -4,6 +4,7 @@ See Bellec, "Optimal exponential bounds for aggregation of density estimators". 
 the risk of a density g is `integral(g**2 w) - 2 mean(g w)`, the mean being over held-out rows.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -61,7 +62,7 @@ def weigh(
     if draws and exact:
         gram = _exact_gram(members)
     elif draws:
-        # The draws come from the uniform mixture. Sharing them among all entries keeps the matrix semidefinite.
+        # The draws come from the uniform mixture. All entries share them, so the matrix is semidefinite.
         roots = (densities + (risk_weights - uniform)[:, None] / 2)[len(rows) :]
         tops = np.maximum(roots.max(axis=0), -1e300)
         scaled = np.exp(roots - tops)
@@ -82,7 +83,7 @@ def _log_weights(risk: Risk, points: Array) -> Array:
 
 def _exact_gram(mixtures: Sequence[Any]) -> Array:
     gram = np.empty((len(mixtures), len(mixtures)))
-    for j, k in zip(*np.triu_indices(len(mixtures)), strict=True):
+    for j, k in itertools.combinations_with_replacement(range(len(mixtures)), 2):
         gram[j, k] = gram[k, j] = log_inner_product(mixtures[j], mixtures[k])
     return gram
 

@@ -32,7 +32,7 @@ def minimise_quadratic(gram: Array, linear: Array) -> Array:
 
 
 def _descend(cosines: Array, norms: Array, linear: Array, weights: Array, support: Array) -> Array:
-    """Head for the minimum on the support's plane, and drop each member whose weight reaches zero on the way."""
+    """Head for the minimum on the support's plane, dropping each member whose weight reaches zero."""
     while True:
         on = np.flatnonzero(support)
         # The member of least norm takes what the others leave, which removes the constraint.

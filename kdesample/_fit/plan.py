@@ -8,7 +8,7 @@ from kdesample import _checks as check
 from kdesample._aggregation.rules import Rule
 from kdesample._fit.crossfit import Fit, best_family, cross_fit, match_scores, single_split
 from kdesample._fit.dictionary import Members, OneShape, classical_shape, dictionary_of, with_ladder
-from kdesample._fit.rows import Rows
+from kdesample._fit.rows import Rows, varying_columns
 from kdesample._types import Array, Data, Seed
 
 _CLUSTERED = ("shrunk", "local")
@@ -20,7 +20,7 @@ def fit_rows(
     """Fit checked rows, whose weights are positive and add to one."""
     check.require_moderate(values)
     bandwidths = _bandwidths(bandwidth, values, weights)
-    family, shape = _shape(covariance, bandwidth, values.shape[1])
+    family, shape = _shape(covariance, bandwidth, values)
     if bandwidths is not None and family in ("diag", "full"):
         shape = classical_shape(values, weights, family)
     if bandwidths is not None and shape is not None and len(bandwidths) == 1:
@@ -35,9 +35,8 @@ def fit_rows(
     if bandwidths is None and bandwidth == "score":
         if family in _CLUSTERED:
             raise ValueError(f"bandwidth='score' needs one shape for all kernels, not covariance={family!r}")
-        return match_scores(
-            with_ladder(dictionary_of(family, shape), rows, shape, 3), rows, max(folds, 2), rng
-        )
+        ladder = with_ladder(dictionary_of(family, shape), rows, shape, refinement=3)
+        return match_scores(ladder, rows, max(folds, 2), rng)
     dictionary = dictionary_of(best_family(rows, rng) if family == "auto" else family, shape, bandwidths)
     if bandwidths is None and family != "local":
         dictionary = with_ladder(dictionary, rows, shape)
@@ -52,20 +51,18 @@ def _bandwidths(bandwidth: Any, values: Array, weights: Array) -> Array | None:
         name = check.choice(bandwidth, "bandwidth", ("auto", "scott", "silverman", "score"))
         if name in ("auto", "score"):
             return None
-        d = sum((column[:64] != column[0]).any() or (column != column[0]).any() for column in values.T)
+        d = varying_columns(values).sum()
         size = (1 if name == "scott" else (d + 2) / 4) / np.square(weights).sum()
         return np.array([size ** (-1 / (d + 4))])
     listed = np.atleast_1d(bandwidth)
     if listed.ndim > 1 or not len(listed):
         raise ValueError(f"bandwidth must be a name, a number or a list of numbers, not {bandwidth!r}")
-    bandwidths = np.array([check.number(value, "bandwidth") for value in listed.tolist()])
-    if bandwidths.max() > 1e150 or 0 < bandwidths.min() < 1e-150:
-        raise ValueError(f"bandwidth must be 0 or between 1e-150 and 1e150, not {bandwidth!r}")
-    return bandwidths
+    return np.array([check.deviation(value, "bandwidth") for value in listed.tolist()])
 
 
-def _shape(covariance: Data, bandwidth: Any, d: int) -> tuple[str, Array | None]:
+def _shape(covariance: Data, bandwidth: Any, values: Array) -> tuple[str, Array | None]:
     """The family's name, and its shape unless that comes from the data."""
+    d = values.shape[1]
     if not isinstance(covariance, str):
         stack = check.covariances(covariance, d)
         if len(stack) > 1 or not stack.diagonal(0, 1, 2).all():
@@ -74,4 +71,7 @@ def _shape(covariance: Data, bandwidth: Any, d: int) -> tuple[str, Array | None]
     family = check.choice(covariance, "covariance", ("auto", "identity", "diag", "full", *_CLUSTERED))
     if family == "auto":
         family = "identity" if not isinstance(bandwidth, str) else "auto" if bandwidth == "auto" else "full"
-    return family, np.eye(d) if family == "identity" else None
+    if family != "identity":
+        return family, None
+    # A number is obeyed in every column, but a constant one must not pull a chosen bandwidth to zero.
+    return family, np.diag(varying_columns(values) * 1.0) if isinstance(bandwidth, str) else np.eye(d)

@@ -1,5 +1,6 @@
 """Training rows, with what a fit needs to know about them: rounding, copies and islands."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,6 +8,29 @@ import numpy as np
 
 from kdesample._fit.islands import find_islands
 from kdesample._types import Array
+
+
+def varying_columns(values: Array) -> Array:
+    """Which columns are not constant. Without any, the data says nothing about a bandwidth."""
+    varying = np.array(
+        [(column[:64] != column[0]).any() or (column != column[0]).any() for column in values.T]
+    )
+    if not varying.any():
+        what = "there is only 1 sample" if len(values) == 1 else "all rows are equal"
+        raise ValueError(
+            f"{what}, so no bandwidth can be chosen from the data; pass a number, as in KDE(0.3)"
+        )
+    return varying
+
+
+def _coarse(gaps: list[Array], n: int) -> bool:
+    """Whether the columns take so few values, as counts and flags do, that equal rows are chance, not copies.
+
+    Holding them out together would leave holes in the lattice that only far too wide a kernel could cover.
+    """
+    if math.prod(len(gap) + 1 for gap in gaps) > max(n / 5, 3):
+        return False
+    return all(len(gap) < 10 or np.median(gap) < 1.01 * gap.min() for gap in gaps)
 
 
 class Rows(NamedTuple):
@@ -19,24 +43,19 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, values: Array, weights: Array) -> "Rows":
-        n, d = values.shape
+        (n, d), varying = values.shape, varying_columns(values)
         multipliers = np.random.default_rng(0).integers(2**63, size=d, dtype=np.uint64) * 2 + 1
         bits = (values + 0.0).view(np.uint64)
-        _, firsts, copies = np.unique(
-            (bits ^ bits >> 29) @ multipliers, return_index=True, return_inverse=True
-        )
-        if len(firsts) < 2:
-            what = "there is only 1 sample" if n == 1 else "all rows are equal"
-            raise ValueError(
-                f"{what}, so no bandwidth can be chosen from the data; pass a number, as in KDE(0.3)"
-            )
+        hashes = (bits ^ bits >> 29) @ multipliers
+        _, firsts, copies = np.unique(hashes, return_index=True, return_inverse=True)
         gaps = [np.diff(np.unique(column)) for column in values.T]
         spacings = np.array([np.median(gap) if len(gap) else 0 for gap in gaps])
         rounded = np.array([len(gap) + 1 < 0.9 * len(firsts) for gap in gaps])
-        islands = find_islands(values[:, spacings > 0], spacings[spacings > 0])
-        return cls(
-            values, weights, np.arange(n), firsts[copies], islands, spacings * np.where(rounded, 1, 1e-4)
-        )
+        originals = firsts[copies]
+        if len(firsts) < n and _coarse(gaps, n):
+            originals, rounded = np.arange(n), varying
+        islands = find_islands(values[:, varying], spacings[varying])
+        return cls(values, weights, np.arange(n), originals, islands, spacings * np.where(rounded, 1, 1e-4))
 
     @property
     def size(self) -> int:

@@ -14,7 +14,7 @@ _MOST_CELLS = 2**24
 
 
 class Cover:
-    """The grids of one block. The last call's are kept, since a sampler's next call tends to need the same."""
+    """The grids of one block. The last call's are kept, since a sampler's next call tends to need them."""
 
     def __init__(self, lattice: Lattice, points: Array, weights: Array, whitening: Array) -> None:
         self.lattice, self.weights, self.metric = lattice, weights, whitening / lattice.spacing

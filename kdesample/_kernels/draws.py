@@ -39,7 +39,7 @@ class Drawer:
         self.edges = np.cumsum(centres.normalised[0])
         self.edges *= n / self.edges[-1]
         self.edges[np.searchsorted(self.edges, self.edges[-1]) :] = np.inf
-        # guide[j] is the first centre whose edge reaches j, where the search for a number in [j, j + 1) starts
+        # guide[j] is the first centre whose edge reaches j, where a search in [j, j + 1) starts
         self.guide = np.bincount(np.minimum(self.edges, n).astype(np.int64) + 1, minlength=n + 1).cumsum()
 
     def __call__(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -69,7 +69,10 @@ class Lattice(NamedTuple):
 
 
 class Grid:
-    """Weighted centres, spread over the nodes that queries in a box would read. Points are columns, in spacings."""
+    """Weighted centres, spread over the nodes that queries in a box would read.
+
+    Points are columns, in spacings.
+    """
 
     def __init__(self, lattice: Lattice, centres: Array, weights: Array, low: Array, high: Array) -> None:
         self.lattice = lattice

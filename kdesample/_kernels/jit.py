@@ -9,6 +9,7 @@ import numba
 # Compiled code never allocates, so reference counting (_nrt) is off: it costs more than a small sum.
 # fastmath stays off too, because it would fold the checks for NaN and infinity away.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+CONFIG: Any = numba.config  # which fills itself in at run time, out of a type checker's sight
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
@@ -21,4 +22,5 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only other compiled functions call, and inline it there."""
-    return numba.njit(**OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
+    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    return numba.njit(**options)(function)

@@ -204,7 +204,7 @@ def _sum_tile(layout: Layout, scratch: Scratch, leaf: int, dot: bool, moments: b
 
 @helper
 def _shortlist(layout: Layout, scratch: Scratch, leaf: int, cutoff: Any) -> int:
-    """List the centres that matter to some lane. In many dimensions few do; in few, it is not worth asking."""
+    """List the centres that matter to some lane. In many dimensions few do; in few, asking does not pay."""
     if layout.centres.shape[1] < layout.margin:
         return layout.counts[leaf]
     count = 0

@@ -11,15 +11,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from kdesample._kernels.jit import CONFIG
 from kdesample._types import Array
 
-_FEATURES = numba.config.CPU_FEATURES
+_FEATURES = CONFIG.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
 
@@ -27,7 +27,7 @@ if _FEATURES is None:
 VECTOR_BYTES = 256 if "+avx512f" in _FEATURES else 64
 DOUBLES = VECTOR_BYTES // 8
 # AMD's Zen cores add in units of their own, which a loop of pure multiply-adds leaves idle.
-SPARE_ADDERS = (numba.config.CPU_NAME or binding.get_host_cpu_name()).startswith("znver")
+SPARE_ADDERS = (CONFIG.CPU_NAME or binding.get_host_cpu_name()).startswith("znver")
 
 
 def lanes(dtype: Any) -> int:
@@ -95,7 +95,7 @@ def _operation(emit: Callable[..., Any], arity: int, result: Any = None, functio
         return emit(builder, *operands)
 
     function = function or placeholder
-    typers = {1: lambda a: infer(a), 2: lambda a, b: infer(a, b), 3: lambda a, b, c: infer(a, b, c)}
+    typers: Any = {1: lambda a: infer(a), 2: lambda a, b: infer(a, b), 3: lambda a, b, c: infer(a, b, c)}
     type_callable(function)(lambda context: typers[arity])
     for kinds in itertools.product((Vector, types.Number), repeat=arity):
         if Vector in kinds:
@@ -224,25 +224,30 @@ def _loading(vector: Vector, *kinds: Any) -> Any:
     return vector(*kinds), emit
 
 
-@intrinsic
+def _intrinsic(definition: Callable[..., Any]) -> Any:
+    """Callers leave out the typing context, which Numba's own annotation does not allow for."""
+    return intrinsic(definition)
+
+
+@_intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """A full vector of the array's own type, from array[index] on."""
     return _loading(Vector(array.dtype, lanes(array.dtype.name)), array, index)
 
 
-@intrinsic
+@_intrinsic
 def load_doubles(typing: Any, array: Any, index: Any) -> Any:
     """A full vector of float64, whatever the array's type."""
     return _loading(Vector(types.float64, DOUBLES), array, index)
 
 
-@intrinsic
+@_intrinsic
 def load_line(typing: Any, array: Any, index: Any) -> Any:
     """One cache line: eight float64."""
     return _loading(Vector(types.float64, 8), array, index)
 
 
-@intrinsic
+@_intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector from array[index] on, in the array's precision."""
 
@@ -254,7 +259,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.none(array, index, vector), emit
 
 
-@intrinsic
+@_intrinsic
 def at(typing: Any, array: Any, index: Any) -> Any:
     """array[index], without the test for negative indices that slows an inner loop."""
 

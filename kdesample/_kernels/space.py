@@ -1,6 +1,7 @@
 """Points in a kernel's own units: whitening them, sorting them into a tree, and sampling their distances."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -123,7 +124,7 @@ def _select(keys: Array, order: Array, rank: int) -> None:
 
 
 @helper
-def _partition(keys: Array, order: Array, low: int, high: int, pivot: float) -> int:
+def _partition(keys: Array, order: Array, low: int, high: int, pivot: float) -> Any:
     cut = np.uint64(low)
     for i in range(np.uint64(low), np.uint64(high)):
         key, row = keys[i], order[i]

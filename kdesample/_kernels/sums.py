@@ -17,6 +17,7 @@ from kdesample._kernels.threads import in_slices, slice_size
 from kdesample._types import Array
 
 Tick = Callable[[float], object]  # is told how many more queries are done
+_FLOAT32_LOWEST = -1e30  # under this log-density, float32 may have overflowed
 
 
 def _ignore(done: float) -> None:
@@ -91,6 +92,10 @@ class GaussianSum:
         return self._pairwise(x, gradient, tick)
 
     @cached_property
+    def _in_float64(self) -> "GaussianSum":
+        return GaussianSum(self.centres, self.covariances, np.float64, self.rtol)
+
+    @cached_property
     def _lattice(self) -> Lattice:
         return Lattice.of(self.d, self.rtol, faintest=0.1 / self.centres.sizes.max())
 
@@ -121,6 +126,9 @@ class GaussianSum:
 
         for done in in_slices(work, m, slice_size(m, self.query_cost, lanes(layout.centres.dtype))):
             tick(done)
+        if layout.centres.itemsize == 4 and not logp.min(initial=0) > _FLOAT32_LOWEST:
+            far = np.flatnonzero(~(logp > _FLOAT32_LOWEST))
+            logp[far], slope[far[: len(slope)]] = self._in_float64(x[far], gradient)
         if order is not None:
             logp[order] = logp.copy()
             slope[order[: len(slope)]] = slope.copy()
@@ -128,17 +136,10 @@ class GaussianSum:
 
     def _tree_metric(self, x: Array) -> Array | None:
         """The whitening to sort queries by, if a tree would skip enough to pay for the sorting."""
-        if (
-            not self.rtol
-            or len(x) * self.pair_cost < 60
-            or self.query_cost < 500
-            or len(x) * self.query_cost < 3e6
-        ):
+        m, sizes = len(x), self.centres.sizes
+        if not self.rtol or m * self.pair_cost < 60 or self.query_cost < 500 or m * self.query_cost < 3e6:
             return None
-        sizes = self.centres.sizes
-        block = int(
-            np.argmax(np.where(sizes >= sizes.max() / 2, self.log_peaks, -np.inf))
-        )  # large and narrow
+        block = int(np.argmax(np.where(sizes >= sizes.max() / 2, self.log_peaks, -np.inf)))  # large, narrow
         points, metric = self.centres.points[self.centres.rows(block)], self.whitening[block]
         samples = (
             metric @ (rows[spaced(len(rows), most)] - points[0]).T for rows, most in ((x, 16), (points, 256))
@@ -161,6 +162,10 @@ class GaussianSum:
     def _through_grids(self, x: Array, gradient: bool, large: Array, tick: Tick) -> tuple[Array, Array]:
         """Take each large block through a grid, and redo the queries at which its error could matter."""
         blocks = [self._subset(block) for block in np.flatnonzero(large).tolist()]
+
+        def tick_share(done: float) -> None:
+            tick(done / len(blocks))
+
         parts = [block._grid(x, gradient) for block in blocks]
         if not large.all():
             parts.append(self._subset(*np.flatnonzero(~large).tolist())._pairwise(x, gradient, _ignore))
@@ -169,11 +174,8 @@ class GaussianSum:
             error = block.log_peaks[0] + block.centres.normalised[1] + np.log(block._lattice.error)
             redo = np.flatnonzero(np.isnan(logp) | (known < error - np.log(self.rtol / 2 / len(blocks))))
             if len(redo):
-                share = 1 / len(blocks)
-                logp[redo], slope[redo[: len(slope)]] = block._pairwise(
-                    x[redo], gradient, lambda done, share=share: tick(done * share)
-                )
-            tick((len(x) - len(redo)) / len(blocks))
+                logp[redo], slope[redo[: len(slope)]] = block._pairwise(x[redo], gradient, tick_share)
+            tick_share(len(x) - len(redo))
         return functools.reduce(_add, parts)
 
     @cached_property

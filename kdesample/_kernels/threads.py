@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import numba
+from kdesample._kernels.jit import CONFIG
 
 Result = TypeVar("Result")
 
@@ -22,7 +22,7 @@ _LONGEST = 5e7  # a longer one would hold up Ctrl-C and the progress bar
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, thread_name_prefix="kdesample")
+    return ThreadPoolExecutor(CONFIG.NUMBA_NUM_THREADS, thread_name_prefix="kdesample")
 
 
 if hasattr(os, "register_at_fork"):
@@ -31,7 +31,7 @@ if hasattr(os, "register_at_fork"):
 
 def slice_size(count: int, cost: float, multiple: int = 1) -> int:
     """How many of `count` items, at `cost` nanoseconds each, to give a thread at a time."""
-    threads = numba.config.NUMBA_NUM_THREADS
+    threads = CONFIG.NUMBA_NUM_THREADS
     if count * cost < 2 * _SHORTEST:
         return max(count, 1)
     share = count * cost / (4 * threads if threads > 1 else 1)
@@ -41,7 +41,7 @@ def slice_size(count: int, cost: float, multiple: int = 1) -> int:
 def in_slices(work: Callable[[slice], Result], count: int, size: int) -> Iterator[Result]:
     """Yield `work(part)` for consecutive slices of range(count), in order, computed on all cores."""
     parts = (slice(start, min(start + size, count)) for start in range(0, count, size))
-    threads = numba.config.NUMBA_NUM_THREADS
+    threads = CONFIG.NUMBA_NUM_THREADS
     if count <= size or threads == 1:
         yield from map(work, parts)
         return

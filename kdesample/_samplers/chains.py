@@ -52,7 +52,7 @@ class Chains:
             result = target(x[0].copy())
             if not isinstance(result, tuple) or np.shape(result[0]) or np.shape(result[-1]) != x.shape[1:]:
                 raise ValueError(
-                    f"a Numba target must map one point {x.shape[1:]} to a number and a gradient of that shape"
+                    f"a Numba target must map one point {x.shape[1:]} to a number and its gradient"
                 )
             # A step of nothing, with no noise, evaluates the target without compiling another loop.
             self.move = Move(moves.MALA, 1.0, np.zeros(2 * x.shape[1:]), True)
@@ -78,17 +78,11 @@ class Chains:
         state.vectors[:, DRIFT] = state.score * np.exp(np.minimum(state.logp - floor, 0))[:, None]
 
     def use(self, method: str, step_size: float, preconditioner: Array, friction: float = 1.0) -> None:
-        """Set the move, and count acceptances afresh. Columns that the preconditioner leaves out stay still."""
+        """Set the move, and count acceptances afresh. Columns of no variance stay still."""
         score, factor = self.score, factors_of(preconditioner[None])[0]
         self.state.vectors[:, DRIFT], self._preconditioner = score @ factor, preconditioner
-        self.move = Move(
-            moves.METHODS.index(method),
-            float(step_size),
-            factor,
-            is_diagonal(factor),
-            self.temperature,
-            friction,
-        )
+        number = moves.METHODS.index(method)
+        self.move = Move(number, float(step_size), factor, is_diagonal(factor), self.temperature, friction)
         self.state.numbers[:, ACCEPTED], self._steps = 0, 0
 
     @property
@@ -108,11 +102,9 @@ class Chains:
     def acceptance(self) -> float | None:
         """Since the last call of `use`."""
         proposals = self._steps * len(self.state.logp)
-        return (
-            self.state.numbers[:, ACCEPTED].sum() / proposals
-            if proposals and self.move.method == moves.MALA
-            else None
-        )
+        if not proposals or self.move.method != moves.MALA:
+            return None
+        return float(self.state.numbers[:, ACCEPTED].sum() / proposals)
 
     @property
     def under_floor(self) -> Array:

@@ -44,7 +44,8 @@ def probability_flow(
     solver : {"rk4", "heun", "euler", "multistep"}
         Of order 4, 2, 1 and 3, at 4, 2, 1 and 1 evaluations a step. "euler" is DDIM.
     n_steps : int, optional
-        By default, enough for the solver and for the range from the data's extent to its narrowest kernel.
+        By default, enough for the solver and for the range from the data's extent to its narrowest kernel,
+        and a schedule's steps are split where they would be too long for those.
     correctors : int
         Langevin steps after each step: MALA, or ULA for a denoiser.
     save_every : int, optional
@@ -80,10 +81,11 @@ def reverse_sde(
     eps: Eps = "auto",
     rng: Seed = None,
 ) -> Plan:
-    """Carry standard normal rows to the target along the reverse-time SDE. Arguments as for `probability_flow`.
+    """Carry standard normal rows to the target along the reverse-time SDE.
 
     The SDE is the flow at twice the speed plus fresh noise. So each step follows the flow past the next
-    level, and adds noise back up to it. With `solver="euler"` that is DDPM's ancestral sampler.
+    level, and adds noise back up to it. With `solver="euler"` that is DDPM's ancestral sampler. The
+    arguments are those of `probability_flow`.
 
     Returns
     -------
@@ -104,36 +106,34 @@ def diffuse(
     save_every: int | None = None,
     eps: Eps = "auto",
     rng: Seed = None,
+    refinement: int = 1,
 ) -> Plan:
     make_solver, density = SOLVERS[check.choice(solver, "solver", SOLVERS)]
-    if solver == "multistep" and (stochastic or check.count(correctors, "correctors")):
+    if (check.count(correctors, "correctors") or stochastic) and solver == "multistep":
         raise ValueError("solver='multistep' cannot follow a path that noise interrupts; use 'heun' or 'rk4'")
-    check.count(correctors, "correctors")
-    (header, z), solve, generator = read_start(target, z, "z"), make_solver(), np.random.default_rng(rng)
+    (header, z), solve = read_start(target, z, "z"), make_solver()
+    # A stream of its own, since the caller may well have drawn z from the same seed.
+    generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
     noised = Noised(target, z.shape[1], units if isinstance(schedule, str) else "data", eps)
-    levels, noised.scaling = schedule_of(schedule, n_steps, *noised.scales(), density * (1 + stochastic))
+    density *= refinement * (1 + stochastic)
+    levels, noised.scaling = schedule_of(schedule, n_steps, *noised.scales(), density)
     time, coefficients = noised.scaling
     exact, z = isinstance(noised.model, Mixture), z * noised.varying
-    corrector = ("mala", 0.7 * z.shape[1] ** (-1 / 3)) if exact else ("ula", 0.05)
+    method, size = ("mala", 0.7 * z.shape[1] ** (-1 / 3)) if exact else ("ula", 0.05)
     noised.slack = np.square(z).sum(axis=1)
 
     def step(x: Array, level: float, goal: float) -> Array:
         below = goal**2 / level if stochastic and level < math.inf else goal
-        # Without a density at level zero, the last step is a jump to the posterior mean.
-        x = (solve if goal or noised.model.smooth else euler)(noised, x, time(level), time(below))
+        smooth = goal or noised.model.smooth  # if not, the last step is a jump to the posterior mean
+        x = (solve if smooth else euler)(noised, x, time(level), time(below))
         if below < goal:
             fresh = math.sqrt(goal**2 - below**2) * noised.varying * generator.standard_normal(x.shape)
             x = coefficients(time(goal))[0] * (x / coefficients(time(below))[0] + fresh)
-        return (
-            noised.relax(x, goal, *corrector, correctors, generator)
-            if correctors and (goal or noised.model.smooth)
-            else x
-        )
+        return noised.relax(x, goal, method, size, correctors, generator) if correctors and smooth else x
 
     alpha, sigma = coefficients(time(levels[0]))[:2]
-    return _descend(
-        noised, z * np.sqrt(alpha**2 * noised.variances() + sigma**2), levels, step, save_every, header.names
-    )
+    start = z * np.sqrt(alpha**2 * noised.variances() + sigma**2)
+    return _descend(noised, start, levels, step, save_every, header.names)
 
 
 @Sampler
@@ -149,7 +149,7 @@ def annealed_langevin(
     eps: Eps = "auto",
     rng: Seed = None,
 ) -> Plan:
-    """Run Langevin at each of a falling series of noise levels, with nothing to carry the chains between them.
+    """Run Langevin at each of a falling series of noise levels, with nothing to carry chains between them.
 
     Chains lag behind the falling noise, so mode weights come out only roughly right. For exact ones, use
     `probability_flow` with `correctors`.
@@ -177,16 +177,12 @@ def annealed_langevin(
     """
     (header, x), generator = read_start(target, x0, "x0"), np.random.default_rng(rng)
     check.choice(method, "method", ("ula", "mala") if mixture_of(target) else ("ula",))
-    n_steps, step_size = (
-        check.count(n_steps, "n_steps", 1),
-        check.number(step_size, "step_size", positive=True),
-    )
+    n_steps = check.count(n_steps, "n_steps", 1)
+    step_size = check.number(step_size, "step_size", positive=True)
     noised = Noised(target, x.shape[1], "standard" if schedule is None else "data", eps)
-    levels = (
-        schedule_of("cosine", None, *noised.scales(), 3).levels[1:]
-        if schedule is None
-        else checked_levels(schedule, 1)
-    )
+    if schedule is None:
+        schedule = schedule_of("cosine", None, *noised.scales(), 3).levels[1:]
+    levels = checked_levels(schedule, 1)
     levels = levels[(levels > 0) | noised.model.smooth]
 
     def step(x: Array, level: float, goal: float) -> Array:
@@ -214,13 +210,9 @@ def _descend(
             with np.errstate(over="ignore", invalid="ignore"):
                 x = step(x, float(levels[i - 1]), level) if i and len(x) else x
             if not np.isfinite(x).all():
-                raise FloatingPointError(
-                    f"the run blew up at step {i}, at noise level {level:.3g}; raise n_steps"
-                )
-            yield Stretch(
-                bool(i) / max(len(levels) - 1, 1),
-                noised.to_data(x)[:, None] if kept[i] else x[:, None][:, :0],
-            )
+                raise FloatingPointError(f"the run blew up at step {i}, at level {level:.3g}; raise n_steps")
+            saved = noised.to_data(x)[:, None] if kept[i] else np.empty((len(x), 0, x.shape[1]))
+            yield Stretch(bool(i) / max(len(levels) - 1, 1), saved)
         return Run(
             noised.to_data(x),
             noised.n_evals,

@@ -20,6 +20,7 @@ from kdesample._samplers.targets import log_likelihood
 from kdesample._types import Array, Eps, Seed
 
 METHODS = ("direct", "langevin", "flow", "sde", "sobol")
+_REFINEMENT = 4  # a map must be right at each point, outliers included, where a sample need only have its law
 
 
 def sample(
@@ -31,7 +32,8 @@ def sample(
     likelihood: Callable[[Array], Any] | None = None,
 ) -> Array:
     check.choice(method, "method", METHODS)
-    check.is_auto(eps, "eps") or check.number(eps, "eps")
+    if not check.is_auto(eps, "eps"):
+        check.number(eps, "eps")
     n, rng = check.sample_size(n, mixture.d * (1 if method == "direct" else 10)), np.random.default_rng(seed)
     if likelihood is not None:
         if method not in ("direct", "langevin"):
@@ -45,10 +47,8 @@ def sample(
 
 def transport(mixture: Mixture, z: Array, method: str = "flow", eps: Eps = "auto", rng: Seed = None) -> Array:
     """Carry standard normal rows to the mixture."""
-    correctors = 2 if method == "langevin" else 0
-    return finish(
-        diffuse(mixture, z, method == "sde", "white", correctors=correctors, eps=eps, rng=rng)
-    ).samples
+    stochastic, correctors = method == "sde", 2 if method == "langevin" else 0
+    return finish(diffuse(mixture, z, stochastic, "white", correctors=correctors, eps=eps, rng=rng)).samples
 
 
 def noise(n: int, d: int, method: str, rng: np.random.Generator) -> Array:
@@ -66,7 +66,7 @@ def _resample(
 ) -> Array:
     """Direct draws, chosen in proportion to the likelihood. This sets the mode weights, which MALA cannot."""
     chosen, batch = np.empty((n, mixture.d)), max(2 * n, 20_000)
-    total = squares = -np.inf  # logs of the sums of the weights so far, and of their squares
+    total, squares = np.full(2, -np.inf)  # logs of the sums of the weights so far, and of their squares
     effective, drawn = 0.0, 0
     while n and effective < 4 * n + 100 and drawn < max(10**7, 100 * n):
         draws, drawn = mixture.draw(batch, rng)[0], drawn + batch
@@ -80,22 +80,24 @@ def _resample(
             total, squares = np.logaddexp(total, mass), np.logaddexp(squares, log_sum(2 * log_weights))
             replaced = rng.random(n) < np.exp(mass - total)
             chosen[replaced] = rng.choice(draws, replaced.sum(), p=softmax(log_weights))
-            effective = np.exp(2 * total - squares)
+            effective = float(np.exp(2 * total - squares))
     if n and effective < 30:
         raise ValueError(
             f"the likelihood leaves the weight of only {effective:.0f} of {drawn:,} draws from the model; "
-            "start ks.langevin(model, x0, likelihood=...) where it is high, or use conditional for exact values"
+            "start ks.langevin(model, x0, likelihood=...) where it is high, or fix values with conditional"
         )
     return chosen
 
 
+def decode(mixture: Mixture, z: Array) -> Array:
+    return finish(diffuse(mixture, z, False, "white", refinement=_REFINEMENT)).samples
+
+
 def encode(mixture: Mixture, x: Array) -> Array:
     if not mixture.smooth:
-        raise ValueError(
-            "with bandwidth 0 the flow takes all of the noise to the training rows, so it has no inverse"
-        )
+        raise ValueError("with bandwidth 0 the flow takes all noise to the training rows, and has no inverse")
     noised = Noised(mixture, mixture.d, "white", eps=0)
-    levels, noised.scaling = schedule_of("cosine", None, *noised.scales(), SOLVERS["rk4"][1])
+    levels, noised.scaling = schedule_of("cosine", None, *noised.scales(), _REFINEMENT * SOLVERS["rk4"][1])
     times, z = [noised.scaling.time(level) for level in levels[::-1]], noised.from_data(x)
     with progress(len(times) - 1, "encoding") as tick:
         for start, stop in itertools.pairwise(times):

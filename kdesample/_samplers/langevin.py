@@ -67,7 +67,7 @@ def langevin(
         For "underdamped": velocities decay by `exp(-friction * step_size)` at each step.
     likelihood : callable, optional
         Sample the target times this. It maps points (m, d) to log-likelihoods (m,), to those and their
-        gradient (m, d), or to booleans that say where a constraint holds. Only MALA can do without the gradient.
+        gradient (m, d), or to booleans that say where a constraint holds. Only MALA needs no gradient.
     warmup : int, optional
         MALA steps for tuning: by default 500 for a few chains, down to 40 for many.
     burn_in : int
@@ -92,37 +92,26 @@ def langevin(
     check.choice(method, "method", METHODS)
     n_steps, burn_in = check.count(n_steps, "n_steps"), check.count(burn_in, "burn_in")
     every = None if save_every is None else check.count(save_every, "save_every", 1)
-    temperature, friction = (
-        check.number(temperature, "temperature", positive=True),
-        check.number(friction, "friction"),
-    )
-    step = (
-        None if check.is_auto(step_size, "step_size") else check.number(step_size, "step_size", positive=True)
-    )
-    velocity = None
+    temperature = check.number(temperature, "temperature", positive=True)
+    friction, tuned = check.number(friction, "friction"), check.is_auto(step_size, "step_size")
+    step = None if tuned else check.number(step_size, "step_size", positive=True)
+    velocity = names = None
     if isinstance(x0, Run):
         if x0.resume and x0.resume.method == method and preconditioner is None:
             velocity = x0.resume.velocity
-            step, preconditioner = (
-                (x0.step_size, x0.preconditioner) if step in (None, x0.step_size) else (step, None)
-            )
-        x0 = x0.resume.x if x0.resume else x0.samples
-    density, mixture, (header, x) = (
-        log_density(target, likelihood),
-        mixture_of(target),
-        read_start(target, x0, "x0"),
-    )
+            if step in (None, x0.step_size):
+                step, preconditioner = x0.step_size, x0.preconditioner
+        names, x0 = x0.names, x0.resume.x if x0.resume else x0.samples
+    density, mixture = log_density(target, likelihood), mixture_of(target)
+    header, x = read_start(target, x0, "x0")
     if likelihood is not None and method != "mala" and not isinstance(likelihood(x.copy()), tuple):
-        raise ValueError(
-            f"method={method!r} would ignore a likelihood that returns no gradient; use method='mala'"
-        )
+        raise ValueError(f"method={method!r} would ignore a likelihood with no gradient; use method='mala'")
     if mixture is not None:
         x[:, ~mixture.varying] = mixture.centres[0, ~mixture.varying]
     matrix = _preconditioner(preconditioner, mixture, x.shape[1], tuned=step is None)
-    warmup = (
-        min(max(5000 // max(len(x), 1), 40), 500) if warmup is None else check.count(warmup, "warmup", 20)
-    )
-    generator = np.random.default_rng(rng)
+    if warmup is None:
+        warmup = min(max(5000 // max(len(x), 1), 40), 500)
+    warmup, generator = check.count(warmup, "warmup", 20), np.random.default_rng(rng)
     chains = Chains(density, x, eps, temperature, generator)
 
     def stretches() -> Generator[Stretch, None, Run]:
@@ -132,9 +121,8 @@ def langevin(
         else:
             size, shape = step or 1.0, np.eye(x.shape[1]) if matrix is None else matrix
         if method == "underdamped":
-            chains.velocity[:] = (
-                math.sqrt(temperature) * generator.standard_normal(x.shape) if velocity is None else velocity
-            )
+            fresh = math.sqrt(temperature) * generator.standard_normal(x.shape)
+            chains.velocity[:] = fresh if velocity is None else velocity
         chains.use(method, size, shape, friction)
         yield from (Stretch(steps / total, saved) for steps, saved in chains.run(burn_in))
         yield from (Stretch(steps / total, saved) for steps, saved in chains.run(n_steps, every))
@@ -145,7 +133,7 @@ def langevin(
             chains.acceptance,
             step_size=size,
             preconditioner=shape,
-            names=header.names,
+            names=header.names or names,
             resume=Resume(method, chains.x, chains.velocity.copy()),
         )
 
@@ -181,7 +169,7 @@ def walk_jump(target: Any, x0: Data | Run, *, sigma: float, **options: Any) -> P
     sigma : float
         In data units.
     **options
-        As for `langevin`. A denoiser has no density, so its default is "underdamped" with a step of `sigma / 2`.
+        As for `langevin`. A denoiser has no density, so it gets "underdamped" steps of `sigma / 2`.
 
     Returns
     -------
@@ -194,15 +182,12 @@ def walk_jump(target: Any, x0: Data | Run, *, sigma: float, **options: Any) -> P
         names = header.names
     if mixture is None:
         denoiser = Denoiser(target)
-        method = check.choice(
-            options.setdefault("method", "underdamped"), "with a denoiser, method", ("underdamped", "ula")
-        )
+        method = options.setdefault("method", "underdamped")
+        check.choice(method, "with a denoiser, method", ("underdamped", "ula"))
         if options.get("step_size", "auto") == "auto":
             options["step_size"] = sigma / 2 if method == "underdamped" else sigma**2 / 20
         options.setdefault("friction", 1 / sigma)
-    walk = langevin.plan(
-        denoiser.noised(sigma) if mixture is None else mixture.noised(sigma), start, **options
-    )
+    walk = langevin.plan((mixture or denoiser).noised(sigma), start, **options)
 
     def jump(x: Array) -> Array:
         return denoiser(x, sigma) if mixture is None else mixture.denoise(x, sigma=sigma)
@@ -212,13 +197,8 @@ def walk_jump(target: Any, x0: Data | Run, *, sigma: float, **options: Any) -> P
             try:
                 share, saved = next(walk.stretches)
             except StopIteration as end:
-                run = end.value
-                return replace(
-                    run,
-                    samples=jump(run.samples),
-                    n_evals=run.n_evals + 1,
-                    names=names or getattr(x0, "names", None),
-                )
+                run = replace(end.value, names=names or end.value.names)
+                return replace(run, samples=jump(run.samples), n_evals=run.n_evals + 1)
             # One state at a time, so that results do not depend on how the run was cut into stretches.
             for draw in range(saved.shape[1]):
                 saved[:, draw] = jump(saved[:, draw])

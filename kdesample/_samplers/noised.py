@@ -18,7 +18,7 @@ _PURE_NOISE = 1e4  # the level at which a user's denoiser is asked about infinit
 
 
 class Noised:
-    """`units` is "data", "standard" (each column by its spread) or "white". A denoiser keeps its own units."""
+    """`units` is "data", "standard" (each column by its spread) or "white". A denoiser keeps its own."""
 
     def __init__(self, target: Any, d: int, units: str, eps: Eps) -> None:
         self.scaling, self.eps, self.n_evals = EXPLODING, eps, 0
@@ -95,11 +95,8 @@ class Noised:
         if isinstance(target, Mixture) and eps != "auto":
             eps = math.exp(min(self._log_floor(target, alpha), 700))
         chains = Chains(target, x / alpha, eps, 1.0, rng)
-        chains.use(
-            method,
-            step_size,
-            kernel_shape(target) if isinstance(target, Mixture) else level**2 * np.eye(x.shape[1]),
-        )
+        shape = kernel_shape(target) if isinstance(target, Mixture) else level**2 * np.eye(x.shape[1])
+        chains.use(method, step_size, shape)
         chains.skip(n_steps)
         self.n_evals, self.under_floor = self.n_evals + chains.n_evals, chains.under_floor
         self.acceptances += [] if chains.acceptance is None else [chains.acceptance]

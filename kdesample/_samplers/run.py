@@ -57,7 +57,7 @@ class Run:
         return f"<Run: {', '.join(facts)}, {self.under_floor:.1%} under the floor>"
 
     def to_arviz(self) -> Any:
-        """The path as ArviZ's posterior, with a variable for each column, for `arviz.ess` and `arviz.rhat`."""
+        """The path as ArviZ's posterior, a variable for each column, for `arviz.ess` and `arviz.rhat`."""
         if self.path is None or self.levels is not None:
             raise ValueError(
                 "ArviZ needs the path of a Markov chain: run langevin or walk_jump with save_every"
@@ -66,11 +66,7 @@ class Run:
 
         names = self.names or [f"x{k}" for k in range(self.path.shape[2])]
         posterior = {str(name): self.path[:, :, k] for k, name in enumerate(names)}
-        return (
-            arviz.from_dict(posterior)
-            if arviz.__version__.startswith("0.")
-            else arviz.from_dict({"posterior": posterior})
-        )
+        return arviz.from_dict(posterior if arviz.__version__.startswith("0.") else {"posterior": posterior})
 
 
 class Stretch(NamedTuple):
@@ -116,7 +112,10 @@ class Sampler(Generic[Arguments]):
         return finish(self.plan(*args, **kwargs))
 
     def states(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Iterator[Array]:
-        """Yield the states (chains, d) that the path would hold, without keeping them. `save_every` is 1 by default."""
+        """Yield the states (chains, d) that the path would hold, without keeping them.
+
+        `save_every` is 1 by default.
+        """
         kwargs.setdefault("save_every", 1)
         stretches = self.plan(*args, **kwargs).stretches
         return (state.copy() for _, saved in stretches for state in saved.swapaxes(0, 1))

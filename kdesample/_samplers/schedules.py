@@ -4,6 +4,7 @@ Every diffusion is `x_t = alpha(t) * x + sigma(t) * z`. A schedule is a falling 
 `sigma / alpha`, together with one of three ways to scale the state.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -35,27 +36,53 @@ class Schedule(NamedTuple):
 def schedule_of(
     schedule: str | Data, n_steps: int | None, finest: float, widest: float, density: float
 ) -> Schedule:
-    """`finest` and `widest` are the target's scales. By default there are `density` steps per e-fold of noise."""
+    """`finest` and `widest` are the target's scales. The default is `density` steps per e-fold of noise."""
     if not isinstance(schedule, str):
         if n_steps is not None:
             raise ValueError("your own noise levels set the number of steps; leave n_steps out")
         return Schedule(checked_levels(schedule), EXPLODING)
     check.choice(schedule, "schedule", ("cosine", "karras", "ddpm", "flow-matching"))
-    span = math.log(widest / finest)
-    default = math.ceil(density * (span if schedule == "cosine" else max(3 * span, 20)))
-    n = default if n_steps is None else check.count(n_steps, "n_steps", 1)
+    enough = math.ceil(density * math.log(widest / finest))
+    if n_steps is not None:
+        return _named(schedule, check.count(n_steps, "n_steps", 1), finest, widest)
+    if schedule == "cosine":
+        return _named(schedule, enough, finest, widest)
+    # The others ignore the target's scales, so split each step that is longer than the cosine schedule's.
+    levels, scaling = _named(schedule, math.ceil(6 * density), finest, widest)
+    split = [levels[:1]]
+    for level, goal in itertools.pairwise(levels):
+        start, stop = _share(level, finest, widest), _share(goal, finest, widest)
+        between = np.linspace(start, stop, math.ceil((start - stop) * enough) + 1)[1:-1]
+        split += [_levels(between, finest, widest), np.array([goal])]
+    return Schedule(np.concatenate(split), scaling)
+
+
+def _named(schedule: str, n: int, finest: float, widest: float) -> Schedule:
     u = np.linspace(1, 0, n + 1)
     if schedule == "cosine":
-        # Even steps in asinh(level / finest) - asinh(level / widest): geometric between the two scales.
-        spread = np.sqrt(1 / finest**2 + 1 / widest**2 - 2 * np.cosh(span * u[1:]) / (finest * widest))
-        return Schedule(np.r_[np.inf, np.sinh(span * u[1:]) / spread], PRESERVING)
+        return Schedule(np.r_[np.inf, _levels(u[1:], finest, widest)], PRESERVING)
     if schedule == "karras":
-        return Schedule(
-            np.r_[np.linspace(80 ** (1 / 7), min(0.002, finest) ** (1 / 7), n) ** 7, 0], EXPLODING
-        )
+        roots = np.linspace(80 ** (1 / 7), min(0.002, finest) ** (1 / 7), n)
+        return Schedule(np.r_[roots**7, 0], EXPLODING)
     if schedule == "ddpm":  # beta rises linearly from 0.1 to 20
         return Schedule(np.sqrt(np.expm1(0.1 * u + 9.95 * u**2)), PRESERVING)
     return Schedule(np.r_[np.inf, u[1:] / (1 - u[1:])], STRAIGHT)
+
+
+def _share(level: float, finest: float, widest: float) -> float:
+    """How much of the flow's work lies under a level.
+
+    Between the two scales each e-fold counts the same. Beyond them the share is linear in time, without
+    which no solver would keep its order.
+    """
+    capped = widest if level == math.inf else level / (1 + level / widest)
+    return math.asinh(capped / finest) / math.asinh(widest / finest)
+
+
+def _levels(shares: Array, finest: float, widest: float) -> Array:
+    """The inverse of `_share`."""
+    capped = finest * np.sinh(shares * math.asinh(widest / finest))
+    return capped / (1 - capped / widest)
 
 
 def checked_levels(schedule: Data, least: int = 2) -> Array:

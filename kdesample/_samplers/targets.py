@@ -8,6 +8,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from kdesample import _checks as check
+from kdesample._estimator import Estimator
 from kdesample._frames import Header
 from kdesample._mixture import Mixture
 from kdesample._types import Array, Data
@@ -18,7 +19,7 @@ LogDensity = Callable[[Array], tuple[Array, Array]]  # (m, d) points to log p (m
 def mixture_of(target: Any) -> Mixture | None:
     if isinstance(target, Mixture):
         return target
-    return target.mixture_ if hasattr(target, "get_params") else None
+    return target.mixture_ if isinstance(target, Estimator) else None
 
 
 def read_start(target: Any, start: Data, name: str) -> tuple[Header, Array]:

@@ -32,14 +32,14 @@ def tune(
         if not 0.02 < rate < 0.99 and rounds < _ROUNDS // 2 and searches < 40:
             step_size, searches = step_size * (8 if rate > 0.5 else 1 / 20), searches + 1
         else:
-            # The rate is close to 2 Phi(-c h**1.5), which says how far to go; later rounds go part of the way.
+            # The rate is close to 2 Phi(-c h**1.5), which says how far to go; later rounds go part way.
             quantile = NormalDist().inv_cdf
             change = (quantile(_GOAL / 2) / quantile(min(max(rate, 0.02), 0.95) / 2)) ** (2 / 3)
             step_size *= change ** (1 / max(rounds - _ROUNDS // 2 - 2, 1))
             rounds += 1
             yield Stretch(share / _ROUNDS, np.empty((len(x), 0, d)))
         if learning and rounds < _ROUNDS // 2:
-            # For a Gaussian, |change of x| / |change of score| is the variance, however little the chains moved.
+            # For a Gaussian, |change of x| / |change of score| is the variance, however small the move.
             moved = moved / 2 + np.square(chains.x - x).sum(axis=0)
             turned = turned / 2 + np.square(chains.score - score).sum(axis=0)
             known, before = (moved > 0) & (turned > 0), preconditioner.diagonal()
@@ -48,6 +48,5 @@ def tune(
             step_size, preconditioner = min(step_size, 10.0) if known.all() else step_size, np.diag(variances)
     # MALA's step is about 1.5 / d**(1/3) of the narrowest variance. The unadjusted methods need much less.
     variance = step_size * d ** (1 / 3) / 1.5
-    return {"mala": step_size, "ula": variance / 25, "underdamped": math.sqrt(variance) / 3}[
-        method
-    ], preconditioner
+    sizes = {"mala": step_size, "ula": variance / 25, "underdamped": math.sqrt(variance) / 3}
+    return sizes[method], preconditioner
