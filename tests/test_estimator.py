@@ -1,0 +1,47 @@
+"""scikit-learn's estimator protocol."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KernelDensity
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import kdesample as ks
+
+
+@pytest.mark.filterwarnings("ignore:Estimator KDE does not inherit")
+@pytest.mark.parametrize("bandwidth", [0.5, "auto"])
+def test_check_estimator(bandwidth):
+    results = check_estimator(ks.KDE(bandwidth), on_fail=None, on_skip=None)
+    failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
+    assert len(results) > 30
+    assert list(failed) == ["check_fit1d"], failed  # a flat array is welcome here
+
+
+def test_a_clone_has_the_options_but_not_the_fit(rng):
+    kde = ks.KDE([0.1, 1], prior=[1, 2], folds=3).fit(rng.normal(size=50))
+    assert clone(kde).get_params() == kde.get_params()
+    with pytest.raises(ValueError, match="not fitted"):
+        clone(kde).sample()
+    with pytest.raises(ValueError, match="no parameter 'kernel'"):
+        kde.set_params(kernel="tophat")
+
+
+def test_a_subclass_says_that_it_is_not_fitted():
+    with pytest.raises(ValueError, match="this Mine is not fitted"):
+        type("Mine", (ks.KDE,), {})().logpdf(0)
+
+
+def test_grid_search_over_a_pipeline_agrees_with_scikit_learn(rng):
+    rows = rng.normal(size=(100, 2)) * [1, 1000]
+    pipelines = [make_pipeline(StandardScaler(), kde) for kde in (ks.KDE(), KernelDensity())]
+    ours, theirs = (
+        GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__bandwidth": np.geomspace(0.3, 2, 5)}).fit(rows)
+        for pipeline in pipelines
+    )
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
+    assert_allclose(ours.score_samples(rows), theirs.score_samples(rows))
