@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from kdesample import _checks as check
+from kdesample._mixture import Mixture
 from kdesample._types import Array, Seed
-from kdesample.targets import gaussian_mixture
 
 __all__ = [
     "PENGUIN_COLUMNS",
@@ -73,8 +73,8 @@ def checkerboard(n: int = 1000, *, rng: Seed = None) -> Array:
 
 
 def unequal_modes(n: int = 1000, *, rng: Seed = None) -> Array:
-    """Draws of `targets.gaussian_mixture()`: 90% around (3, 0) and 10% around (-3, 0)."""
-    return gaussian_mixture().sample(n, rng=rng)
+    """Three round modes on a diagonal, of weights 60%, 10% and 30%. Langevin overfills the middle one."""
+    return Mixture([[-2.0, -2.0], [0.0, 0.0], [2.0, 2.0]], 0.3**2, [0.6, 0.1, 0.3]).sample(n, rng=rng)
 
 
 def penguins() -> Array:

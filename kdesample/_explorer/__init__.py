@@ -7,7 +7,9 @@ import secrets
 import socket
 import threading
 import webbrowser
+from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import Any
 
 from kdesample._explorer import tables
 from kdesample._types import Array
@@ -34,28 +36,43 @@ def launch(
     for package in ("marimo", "matplotlib"):
         if importlib.util.find_spec(package) is None:
             raise ImportError(f"the explorer needs {package}: install kdesample with its 'explore' extra")
-    import marimo
     import uvicorn
 
     if columns is not None:
         tables.offer(name or "Your table", columns)
-    with _listen(port) as listener, contextlib.suppress(KeyboardInterrupt):
-        # Any page in the user's browser can reach loopback, so the data is behind a token as well.
-        token = secrets.token_urlsafe(16)
-        builder = marimo.create_asgi_app(quiet=True, token=token)
-        app = builder.with_app(path="", root=str(Path(__file__).with_name("app.py"))).build()
-        server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-        # marimo's threads are daemons if this one is. Otherwise they would hold up Ctrl-C for minutes.
-        serving = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-        serving.start()
+    token = secrets.token_urlsafe(16)  # any page in the user's browser can reach loopback
+    with contextlib.suppress(KeyboardInterrupt), _listen(port) as listener:
+        server = uvicorn.Server(uvicorn.Config(_app(token), log_level="error", timeout_graceful_shutdown=2))
         address = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/?access_token={token}"
         print(f"The explorer is at {address}\nPress Ctrl-C to stop it.", flush=True)
         if browser:
-            webbrowser.open(address)
-        while serving.is_alive():
-            serving.join(1)  # Windows sees Ctrl-C only between waits
-        return 1
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()  # it may block
+        server.run([listener])
     return 0
+
+
+def _app(token: str) -> Any:
+    """The ASGI app. On shutdown it closes its open pages, whose threads would keep Python from exiting."""
+    import marimo
+    from starlette.applications import Starlette
+    from starlette.routing import Mount
+
+    cleanup = contextlib.AsyncExitStack()
+
+    def closing(app: Any) -> Any:
+        cleanup.push_async_callback(app.state.session_manager.shutdown)
+        return app
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: Any) -> AsyncIterator[None]:
+        async with cleanup:
+            yield
+
+    notebook = str(Path(__file__).with_name("app.py"))
+    builder = marimo.create_asgi_app(quiet=True, token=token).with_app(
+        path="", root=notebook, middleware=[closing]
+    )
+    return Starlette(routes=[Mount("", builder.build())], lifespan=lifespan)
 
 
 def _listen(port: int | None) -> socket.socket:

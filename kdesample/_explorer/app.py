@@ -1,5 +1,8 @@
 """The explorer's controls, and what depends on each. marimo reruns only the cells that a change reaches."""
 
+# marimo writes the signatures of cells.
+# mypy: allow-untyped-defs
+
 import marimo
 
 app = marimo.App(width="full", app_title="kdesample explorer", css_file="style.css")
@@ -52,6 +55,12 @@ def _(across, bandwidth, floor, noise, step_size, table, time, up):
         ],
         width="290px",
     )
+    return
+
+
+@app.cell
+def _():
+    mo.Html('<p id="starting">Starting. The first time, this has to compile the kernels.</p>')
     return
 
 

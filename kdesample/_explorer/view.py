@@ -25,7 +25,7 @@ class Stage:
     def __init__(self, data: Split) -> None:
         self.limits = window(data.train)
         self.canvas = FigureCanvasAgg(Figure(figsize=(5, 5), dpi=150))
-        self.ax = self.canvas.figure.add_axes((0.115, 0.1, 0.86, 0.86))
+        self.ax = self.canvas.figure.add_axes((0.145, 0.12, 0.84, 0.84))
         label(self.ax, *(f"{name} (standardized)" for name in data.names))
         self.ax.set_xlim(*self.limits[0])
         if len(data.names) == 2:
@@ -59,8 +59,8 @@ class Stage:
             marks = f'<path d="{trails}" stroke="{INK}" stroke-width="2.5"/>{_dots(path[:, -1], RED, 15)}'
         return (
             f'<figure class="lane"><figcaption>{lane.name}</figcaption>'
-            f'<svg viewBox="0 0 {_PIXELS} {_PIXELS}" role="img" aria-label="{lane.name}">{self.rows}{marks}</svg>'
-            f"{numbers(measures)}</figure>"
+            f'<svg viewBox="0 0 {_PIXELS} {_PIXELS}" role="img" aria-label="{lane.name}">'
+            f"{self.rows}{marks}</svg>{numbers(measures)}</figure>"
         )
 
     def _pixels(self, points: Array) -> Array:
@@ -84,7 +84,7 @@ def numbers(values: dict[str, float]) -> str:
 
 
 def notice(text: str) -> str:
-    return f'<p role="alert">{escape(text)}</p>'
+    return f'<p id="notice" role="alert">{escape(text)}</p>'
 
 
 def page(data: Split, field: str, likelihoods: str, lanes: list[str]) -> str:

@@ -34,10 +34,10 @@ def choose(header: Header, columns: Any) -> tuple[list[int], list[str]]:
 
 
 def window(points: Array) -> Array:
-    """Limits (d, 2) around all but the farthest points. Columns of like extent get the same scale."""
+    """Limits (d, 2) around all but the farthest points. Columns of like range get the same scale."""
     low, high = np.quantile(points, [0.001, 0.999], axis=0)
     spans = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
-    if spans.max() < 3 * spans.min():
+    if spans.max() < 3 * spans.min() and low.max() < high.min():
         spans[:] = spans.max()
     return ((low + high) / 2)[:, None] + 0.6 * np.outer(spans, [-1, 1])
 
@@ -82,4 +82,5 @@ def histogram(values: Array, edges: Array) -> Array:
 
 def bins(ax: Axes, n: int) -> Array:
     """Edges across the axes, to suit n values."""
-    return np.linspace(*sorted(ax.get_xlim()), int(np.clip(2 * n**0.45, 12, 100)))
+    low, high = sorted(ax.get_xlim())
+    return np.linspace(low, high, int(np.clip(2 * n**0.45, 12, 100)))

@@ -39,8 +39,9 @@ def density(model: Any, *, sigma: float = 0.0, columns: Any = None, ax: Axes | N
     shown, ax = _staged(model, sigma, columns, ax)
     grid = _Grid.of(shown, ax)
     if shown.d == 1:
-        ax.fill_between(*grid.axes, np.exp(grid.logp), color=BLUES(0.5), alpha=0.6, lw=0)
-        ax.plot(*grid.axes, np.exp(grid.logp), color=BLUE, lw=2)
+        (x,), heights = grid.axes, np.exp(grid.logp)
+        ax.fill_between(x, heights, color=BLUES(0.5), alpha=0.6, lw=0)
+        ax.plot(x, heights, color=BLUE, lw=2)
         label(ax, "", "density")
     else:
         _shade(ax, grid)
@@ -91,11 +92,10 @@ def weights(model: KDE | Aggregate, *, ax: Axes | None = None) -> Axes:
     else:
         raise TypeError(f"only a KDE or an Aggregate has aggregation weights, not {type(model).__name__}")
     ax = axes_or_new(ax)
-    bars = ax.bar(range(len(names)), shares, color=BLUE)
+    bars = ax.barh(range(len(names)), shares, color=BLUE, tick_label=[f"{name:.3g}" for name in names])
     captions = [f"{share:.0%}" if share >= 0.01 else "<1%" if share else "" for share in shares]
-    ax.bar_label(bars, captions, padding=2, fontsize="small")
-    ax.set_xticks(range(len(names)), [f"{name:.3g}" for name in names], rotation=90 * (len(names) > 8))
-    ax.set(xlabel=kind, ylabel="weight", ylim=(0, 1.08), title="Aggregation weights")
+    ax.bar_label(bars, captions, padding=3, fontsize="small")
+    ax.set(xlabel="weight", ylabel=kind, xlim=(0, 1.12), title="Aggregation weights")
     return ax
 
 
