@@ -46,7 +46,7 @@ def frames(tables):
         yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def main(gif=GIF):
+def main():
     tables = {
         "spiral": ks.datasets.spiral(4000, noise=0.05, rng=0),
         "checkerboard": ks.datasets.checkerboard(8000, rng=0),
@@ -59,8 +59,8 @@ def main(gif=GIF):
     palette.putpalette((255 * swatches).round().astype(np.uint8).tobytes())
     first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
     milliseconds = [500, *[60] * (FRAMES - 2), 2000]
-    first.save(gif, save_all=True, append_images=rest, duration=milliseconds, loop=0, optimize=False)
-    print(f"{gif}: {gif.stat().st_size / 1e6:.2f} MB")
+    first.save(GIF, save_all=True, append_images=rest, duration=milliseconds, loop=0, optimize=False)
+    print(f"{GIF}: {GIF.stat().st_size / 1e6:.2f} MB")
 
 
 if __name__ == "__main__":

@@ -79,13 +79,13 @@ def test_a_docstring_example_gives_what_it_shows(test):
     assert not runner.run(test, out=report.append).failed, "".join(report)
 
 
-def test_the_site_builds_with_the_whole_api_and_rendered_maths(tmp_path):
+def test_the_site_builds_with_the_whole_api_and_works_offline(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "sphinx", "--fail-on-warning", "--quiet", ROOT / "docs", "site"], check=True
     )
     pages = {page.stem: page.read_text(encoding="utf-8") for page in (tmp_path / "site").glob("*.html")}
     assert [name for name in ks.__all__ if f'kdesample.{name}"' not in pages["api"]] == []
-    assert "<math" in pages["teaching"]
+    assert (tmp_path / "site" / re.search(r'src="(_static/mathjax/[^"?]+)', pages["teaching"])[1]).exists()
     assert not any(
         re.search(r"<(script|link)[^>]+(src|href)=\"(https?:)?//", page) for page in pages.values()
     )

@@ -131,6 +131,16 @@ def test_a_long_table_is_thinned_and_standardized():
     assert (rows.mean(), rows.std(), len(np.unique(rows))) == pytest.approx((0, 1, 2500))
 
 
+def test_a_column_that_varies_only_in_its_held_out_rows_is_refused():
+    refusals = 0
+    for lone_one in np.eye(10):
+        try:
+            assert tables.split({"a": lone_one}, "a").train.std() > 0
+        except ValueError as error:
+            refusals += "too alike" in str(error)
+    assert refusals == 2
+
+
 @pytest.mark.parametrize(
     ("columns", "port", "message"),
     [

@@ -177,7 +177,7 @@ def test_only_plots_need_matplotlib():
 
 def test_the_scripts_remake_the_figures(tmp_path):
     runpy.run_path(ROOT / "examples" / "teaching_figures.py")["main"](tmp_path)
-    runpy.run_path(ROOT / "examples" / "readme_animation.py")["main"](tmp_path / "flow.gif")
-    assert {file.name for file in tmp_path.iterdir()} == {"gallery.png", "datasets.png", "flow.gif"}
-    assert (tmp_path / "flow.gif").stat().st_size < 1e6
-    assert (ROOT / "docs" / "figures" / "flow.gif").stat().st_size < 1e6
+    assert {file.name for file in tmp_path.iterdir()} == {"gallery.png", "datasets.png"}
+    script = runpy.run_path(ROOT / "examples" / "readme_animation.py")
+    assert len(list(script["frames"]({"ring": ks.datasets.ring(100, rng=0)}))) == script["FRAMES"]
+    assert script["GIF"].stat().st_size < 1e6

@@ -49,7 +49,7 @@ def main():
     try:
         with sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=chromium).new_page()
-            page.set_viewport_size({"width": 1440, "height": 800})
+            page.set_viewport_size({"width": 1440, "height": 840})
             page.goto(re.search(r"http\S+", server.stdout.readline())[0])
             page.wait_for_selector("#explorer", timeout=120_000)
             if screenshot:

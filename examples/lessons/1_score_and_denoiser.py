@@ -44,13 +44,11 @@ def _():
     **Predict, then run.** Are the arrows longest where the density is highest? What is left of the two
     moons at $\sigma = 1$?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     No: the score vanishes at a peak and grows with the distance from the data. At noise 1 the moons have
     merged, and the arrows point at their common centre. In the hatched region the density is under a floor,
     where an estimate has no data to go on, so the library fades the score out.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -75,12 +73,10 @@ def _():
 
     **Predict, then run.** Do denoised points look like the data? Where do they go when the noise is large?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     Only under little noise. The more origins are plausible, the more the mean averages them: first it falls
     between the moons, then it shrinks towards the mean of all the data. The best guess is not a sample.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -104,11 +100,9 @@ def _():
 
     **Predict, then run.** That uses no gradient. Will it agree with `denoise`?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     Yes, up to sampling error. This is why a network that is only trained to denoise has learnt the score.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -131,11 +125,9 @@ def _():
 
     **Predict, then run.** After many small steps, are the points spread like the data?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     No. They lose the moons' thickness and gather at the peaks. Lesson 2 adds the missing ingredient.
-
-    </details>
+    </p></details>
     """)
 
 

@@ -37,12 +37,10 @@ def _():
 
     **Predict, then run.** Does half the noise give cleaner samples of the same distribution?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     It gives samples of another distribution: the fourth power of the density, which is too thin. The amount
     of noise is not a matter of taste.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -70,12 +68,10 @@ def _():
 
     **Predict, then run.** At what variance does ULA settle? Do more steps bring it to 1?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     Solve v = (1 - h)² v + 2h to get v = 1 / (1 - h/2). More steps do not help, and from h = 2 on the chain
     blows up. MALA has no bias at any step size, but it needs the density as well as the score.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -111,12 +107,10 @@ def _():
 
     **Predict, then run.** What share of the chains ends on the left?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     Half. Each chain falls into the nearer mode and stays there. MALA is exact in the limit, but the time to
     cross the valley grows exponentially with its depth.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -143,12 +137,10 @@ def _():
 
     **Predict, then run.** Where does the score change?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     Only in the valley, where no chain goes. Near a mode its weight is a constant factor of the density, and
     the gradient of the logarithm drops it. Lesson 3 fills the valley.
-
-    </details>
+    </p></details>
     """)
 
 

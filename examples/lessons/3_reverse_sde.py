@@ -42,12 +42,10 @@ def _():
 
     **Predict, then run.** At about what noise does the score stop pulling anything to the left mode?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     At about 2, the score is positive all across the left mode. Now it does know the weights, but it belongs
     to a blurred target. So start with much noise, and lower it.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -69,12 +67,10 @@ def _():
 
     **Predict, then run.** Is the share on the left now 10%? What do more steps at each level buy?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     It comes nearer with every step, but slowly. Each level starts from the wrong distribution, that of the
     level before, and the chains must find the right one by wandering.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -85,6 +81,13 @@ def _(target, z):
         _run = ks.annealed_langevin(target, 8 * z, schedule=_levels, n_steps=_steps, rng=1)
         annealed[_steps] = (_run.samples < 0).mean()
         print(f"{_run.n_evals:5} score evaluations: {annealed[_steps]:.1%} on the left")
+
+    _figure, _ax = plt.subplots(figsize=(6, 3.8), layout="constrained")
+    _ax.semilogx(list(annealed), list(annealed.values()), "o-", color="#D55E00", label="annealed Langevin")
+    _ax.axhline(0.1, color="grey", linestyle="--", label="truth")
+    _ax.set(xlabel="steps at each level", ylabel="share on the left", ylim=(0, 0.5))
+    _ax.legend()
+    show()
 
 
 @app.cell(hide_code=True)
@@ -100,12 +103,10 @@ def _():
     **Predict, then run.** This looks like Langevin with $h = \Delta / 2$. What differs, and what does it
     do?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     The pull is twice as strong for the same noise. One half keeps the points spread like the current level,
     as in Langevin. The other half carries them to the next level, so they never have to catch up.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -116,7 +117,9 @@ def _(target, z):
     for _sigma, _delta in zip(_levels, -np.diff(_levels**2), strict=False):
         by_hand += _delta * target.grad_logpdf(by_hand, sigma=_sigma)
         by_hand += np.sqrt(_delta) * _rng.normal(size=by_hand.shape)
-    print(f"  100 score evaluations: {(by_hand < 0).mean():.1%} on the left")
+    _title = f"100 steps: {(by_hand < 0).mean():.1%} on the left"
+    ks.plot.compare(target.sample(4000, rng=2), by_hand).set_title(_title)
+    show()
 
 
 @app.cell(hide_code=True)
@@ -128,19 +131,17 @@ def _():
 
     **Predict, then run.** Is a chain's mode settled by its start, on the way, or at the very end?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     On the way. Early paths cross freely and forget their start; once the valley opens they are committed,
     and the late steps only add detail. Lesson 4 asks whether the shaking is needed at all.
-
-    </details>
+    </p></details>
     """)
 
 
 @app.cell
 def _(target, z):
     run = ks.reverse_sde(target, z, solver="heun", n_steps=50, save_every=1, rng=1)
-    print(f"{run.n_evals:5} score evaluations: {(run.samples < 0).mean():.1%} on the left")
+    print(f"{run.n_evals} score evaluations: {(run.samples < 0).mean():.1%} on the left")
 
     _figure, _axes = plt.subplots(1, 2, figsize=(9, 3.9), layout="constrained")
     ks.plot.trajectories(run, ax=_axes[0])

@@ -37,13 +37,11 @@ def _():
 
     **Predict, then run.** Does the flow get the weights right? Can two of its paths cross?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     The weights are right, since both samplers have the same distribution at every level. Paths of an ODE
     cannot cross, so in one dimension the leftmost 30% of the noise becomes the left mode: the flow maps
     each quantile to the same quantile.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -72,12 +70,11 @@ def _():
 
     **Predict, then run.** What shape do the encoded points have? Does the colour survive?
 
-    <details><summary>Answer</summary>
-
-    A standard normal blob, with the colours still in order: the flow thickens the spiral until its arms
-    touch. Neighbours in the data stay neighbours, but neighbouring latents can belong to different arms.
-
-    </details>
+    <details><summary>Answer</summary><p>
+    Nearly a standard normal blob, with the colours still in order: the flow thickens the spiral until its
+    arms touch. Neighbours in the data stay neighbours, but neighbouring latents can belong to different
+    arms.
+    </p></details>
     """)
 
 
@@ -108,12 +105,10 @@ def _():
 
     **Predict, then run.** Are the paths of flow matching straight? Do they end somewhere else?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     They bend, since a mean over crossing lines is not a line, and they end at the same points. The two
     schedules are one flow, on another clock and at another scale. Lesson 5 asks what that flow has learnt.
-
-    </details>
+    </p></details>
     """)
 
 

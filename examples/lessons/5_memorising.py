@@ -68,12 +68,10 @@ def _():
 
     **Predict, then run.** What does the flow make of pure noise, with the best possible score?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     Training digits, pixel for pixel. A network that makes new images does so because it fails to reach the
     minimum of its loss, in a useful way.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -92,12 +90,10 @@ def _():
 
     **Predict, then run.** Does a bandwidth of 3 grey levels give new digits?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     It gives the old ones with static. In 64 dimensions nearly every random direction leads away from all
     the other digits, so a sample is ruined long before it is new.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -116,12 +112,10 @@ def _():
 
     **Predict, then run.** Up to what $d$ do 899 rows suffice for copying to stay near 0.5?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     Only about 2: by 4 it has begun to rise. To keep its rows as close together, a sample must grow
     exponentially with the dimension. With too few, each kernel is an island around its own row.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -157,13 +151,11 @@ def _():
 
     **Predict, then run.** Are the samples new? Are they as good as real digits?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     They are far newer, and most are legible, but they are blurred. What they gain comes from the
     assumption, as a network's comes from its architecture. Lesson 6 asks how the data can choose among
     assumptions.
-
-    </details>
+    </p></details>
     """)
 
 

@@ -57,12 +57,10 @@ def _():
 
     **Predict, then run.** Which has the highest likelihood on its own rows, and which on new ones?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     On its own rows the narrowest wins, which is why a choice needs held-out rows. On new rows the middle
     one wins, but it is a compromise: too rough for the hill, and too smooth for the spike.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -87,12 +85,10 @@ def _():
 
     **Predict, then run.** The first term alone would mix freely. What would the second do alone?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     It is linear in the weights, so it would select. Together they mix, but only members that are good on
     their own.
-
-    </details>
+    </p></details>
     """)
 
 
@@ -118,12 +114,10 @@ def _():
 
     **Predict, then run.** Can Q-aggregation beat even the candidate that is really the better each time?
 
-    <details><summary>Answer</summary>
-
+    <details><summary>Answer</summary><p>
     Yes. One errs by roughness and the other by blur, so their errors partly cancel in a mixture. Selection
     must bet on one, and sometimes loses the bet. When one candidate is far ahead, the two rules agree.
-
-    </details>
+    </p></details>
     """)
 
 

@@ -60,11 +60,12 @@ def split(table: Table, *chosen: str) -> Split:
     rows = np.column_stack([table[name] for name in names])
     complete = np.flatnonzero(np.isfinite(rows).all(axis=1))
     rows = rows[np.random.default_rng(0).choice(complete, min(len(complete), MOST_ROWS), replace=False)]
-    if not all(map(_varies, rows.T)):
+    held = len(rows) // 5
+    if len(rows) < LEAST_ROWS or not np.ptp(rows[held:], axis=0).all():
         raise ValueError(
             f"The {len(rows)} complete rows of {' and '.join(names)} are too few or too alike. "
             "Choose other columns."
         )
     rows = rows / np.abs(rows).max(axis=0)  # so that no square overflows
     rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
-    return Split(names, rows[len(rows) // 5 :], rows[: len(rows) // 5])
+    return Split(names, rows[held:], rows[:held])
