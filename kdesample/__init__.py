@@ -7,7 +7,6 @@ from kdesample import metrics, targets
 from kdesample._aggregation.foreign import Aggregate, aggregate
 from kdesample._cluster import Distributed
 from kdesample._kde import KDE
-from kdesample._loading import load
 from kdesample._mixture import Mixture
 from kdesample._samplers.diffusion import annealed_langevin, probability_flow, reverse_sde
 from kdesample._samplers.langevin import langevin, walk_jump
@@ -16,6 +15,8 @@ from kdesample._samplers.run import Run
 if TYPE_CHECKING:
     from kdesample import datasets
     from kdesample import plot as plot
+    from kdesample._loading import load
+    from kdesample._tables.synthesizer import Synthesizer
 
 __all__ = [
     "KDE",
@@ -23,6 +24,7 @@ __all__ = [
     "Distributed",
     "Mixture",
     "Run",
+    "Synthesizer",
     "aggregate",
     "annealed_langevin",
     "datasets",
@@ -36,7 +38,17 @@ __all__ = [
 ]
 
 
+# These are imported on first use: `plot` needs Matplotlib, and the table code is slow to start.
+_LATER = {"Synthesizer": "_tables.synthesizer", "load": "_loading"}
+
+
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "plot"):  # on first use, since `plot` needs Matplotlib
+    if name in ("datasets", "plot"):
         return importlib.import_module(f"kdesample.{name}")
+    if name in _LATER:
+        return getattr(importlib.import_module(f"kdesample.{_LATER[name]}"), name)
     raise AttributeError(f"module 'kdesample' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plot"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from kdesample._calculus import softmax
 from kdesample._fit.rows import Rows
-from kdesample._kernels.space import whitened, whitening_of
+from kdesample._kernels.space import factors_of, spaced, whitened, whitening_of
 from kdesample._mixture import Mixture, moments, typical_covariance
 from kdesample._types import Array
 
@@ -19,10 +19,11 @@ class Clusters:
     """Rows sorted by cluster, with each cluster's mean and covariance.
 
     Every cluster's covariance gets d + 2 pseudo-rows of the pooled one: that of its island's clusters or,
-    on an island too small to have a shape of its own, that of all clusters.
+    on an island too small to have a shape of its own, that of all clusters. With `soften`, correlations are
+    also shrunk as far as held-out rows would prefer.
     """
 
-    def __init__(self, rows: Rows, labels: Array) -> None:
+    def __init__(self, rows: Rows, labels: Array, soften: bool = False) -> None:
         d = rows.values.shape[1]
         self.rows = rows.take(np.argsort(labels, kind="stable")) if labels.any() else rows
         self.sizes = np.bincount(labels)
@@ -43,6 +44,12 @@ class Clusters:
         own = (counts / (counts + d + 2))[:, None, None]
         self.covariances = own * scatters + (1 - own) * pooled
         diagonals = np.einsum("kii->ki", self.covariances)
+        if soften:
+            variances = diagonals.copy()
+            self.covariances *= 1 - _softening(
+                values - np.repeat(self.means, self.sizes, axis=0), len(self.means)
+            )
+            diagonals[:] = variances
         diagonals += 1e-9 * diagonals + rows.steps**2 / 12
 
     def pooled(self) -> Array:
@@ -75,59 +82,96 @@ class Clusters:
         return self.rows.index if bandwidth < 1 else np.full(len(self.means), -1)
 
 
-def cluster_labels(rows: Rows, count: int, rng: np.random.Generator) -> Array:
-    """Split each island into up to `count` clusters by EM, and draw each row's from its responsibilities."""
-    labels = rows.islands * count
+def _softening(residuals: Array, n_means: int) -> float:
+    """How far to shrink correlations towards zero: the amount with the best leave-one-out likelihood."""
+    residuals = residuals[spaced(len(residuals), 2000)]
+    n, spread = len(residuals), np.sqrt(np.square(residuals).mean(axis=0))
+    standard = residuals[:, spread > 0] / spread[spread > 0]
+    eigenvalues, axes = np.linalg.eigh(standard.T @ standard / n)
+    amounts = np.array([1e-12, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.75])
+    variances = np.outer(np.maximum(eigenvalues, 0), 1 - amounts) + amounts
+    squares = np.square(standard @ axes) @ (1 / variances)
+    left = np.maximum(1 - (1 - amounts) * squares / max(n - n_means, 1), 1e-12)
+    losses = np.log(variances).sum(axis=0) + (
+        np.log(left) + np.minimum(squares / left, 10 * len(axes) + 20)
+    ).mean(axis=0)
+    return float(amounts[np.argmin(losses)])
+
+
+def cluster_labels(rows: Rows, count: int, rng: np.random.Generator, marks: Array | None = None) -> Array:
+    """Split each island into up to `count` clusters by EM, and draw each row's from its responsibilities.
+
+    `marks` are the rows' categories, one-hot, if they have any.
+    """
+    labels, marks = rows.islands * count, np.zeros((rows.size, 0), np.float32) if marks is None else marks
     for island in np.unique(rows.islands) if count > 1 else ():
         members = np.flatnonzero(rows.islands == island)
         if len(members) >= 10:
-            part = rows.take(members)
+            part, live = rows.take(members), rows.steps > 0
             whole = Clusters(part, np.zeros(part.size, np.int64))
-            points = whole.residuals()[rows.steps > 0]
-            floor = whitening_of(whole.covariances)[0][0][rows.steps > 0] * rows.steps
+            rounding = whitening_of(whole.covariances)[0][0][live] * rows.steps
+            factor = factors_of(whole.covariances)[0][live][:, live]
+            plain = factor / np.linalg.norm(factor, axis=1, keepdims=True)
+            features = np.vstack([whole.residuals()[live], marks[members].T], dtype=np.float32)
             labels[members] += _em(
-                points, part.weights, floor @ floor.T / 12, min(count, part.size // 5), rng
+                features, part.weights, rounding @ rounding.T / 12, plain, min(count, part.size // 5), rng
             )
     return labels
 
 
-def _em(points: Array, weights: Array, floor: Array, count: int, rng: np.random.Generator) -> Array:
-    """Labels for the columns of `points`, from a Gaussian mixture that is fitted on some of them."""
-    d, n = points.shape
+def _em(
+    features: Array, weights: Array, floor: Array, plain: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """Labels for the columns of `features`, from a mixture that is fitted on some of them.
+
+    The first rows, as many as `floor` has, are Gaussian within a cluster. The rest are one-hot categories.
+    They come whitened, which hides clusters from k-means, so it sees them through `plain`: only standardized.
+    """
+    d, n = len(floor), features.shape[1]
     some = rng.permutation(n)[:_EM_ROWS]
-    sample, weights = points[:, some], weights[some] / weights[some].mean()
-    responsibilities = np.eye(count)[:, _seed_labels(sample, count, rng)]
+    sample, weights = features.take(some, axis=1), (weights[some] / weights[some].mean()).astype(np.float32)
+    points, overall = sample[:d], (sample[d:] @ weights + 0.1) / len(some)
+
+    def responsibilities(batch: Array) -> Array:
+        whitened_points = (whitening.reshape(-1, d).astype(np.float32) @ batch[:d]).reshape(count, d, -1)
+        whitened_points -= (whitening @ means[:, :, None]).astype(np.float32)
+        logits = log_chances @ batch[d:] - np.einsum("kdn,kdn->kn", whitened_points, whitened_points) / 2
+        logits += (np.log(counts) + log_peaks).astype(np.float32)[:, None]
+        return softmax(np.maximum(logits, logits.max(axis=0) - 40), axis=0)  # no subnormal numbers
+
+    shares = _k_means(np.vstack([plain @ points, sample[d:]], dtype=np.float32), count, rng)
     for _ in range(_EM_STEPS):
-        weighted = responsibilities * weights
-        counts = weighted.sum(axis=1) + 1e-9
-        means = weighted @ sample.T / counts[:, None]
-        scatters = np.stack([(sample * row) @ sample.T for row in weighted])
+        weighted = shares * weights
+        counts, sums = weighted.sum(axis=1, dtype=float) + 1e-6, weighted @ sample.T
+        means = sums[:, :d] / counts[:, None]
+        log_chances = np.log((sums[:, d:] + overall) / (counts[:, None] + 1), dtype=np.float32)
+        scatters = (
+            ((weighted[:, None] * points).reshape(-1, len(some)) @ points.T)
+            .reshape(count, d, d)
+            .astype(float)
+        )
         scatters -= counts[:, None, None] * means[:, :, None] * means[:, None]
         prior = (d + 2) * scatters.sum(axis=0) / counts.sum()
-        covariances = (scatters + prior) / (counts + d + 2)[:, None, None] + floor + 1e-6 * np.eye(d)
-        model = Mixture.of(
-            means, np.log(counts / counts.sum()), np.arange(count + 1), covariances, np.float64, 0
+        whitening, log_peaks = whitening_of(
+            (scatters + prior) / (counts + d + 2)[:, None, None] + floor + 1e-4 * np.eye(d)
         )
-        responsibilities = _responsibilities(model, sample)
-    parts = np.array_split(points, n // _EM_ROWS + 1, axis=1)
-    return np.concatenate([pick(_responsibilities(model, part).T, rng) for part in parts])
+        shares = responsibilities(sample)
+    parts = np.array_split(features, n // _EM_ROWS + 1, axis=1)
+    return np.concatenate([pick(responsibilities(part).T, rng) for part in parts])
 
 
-def _responsibilities(model: Mixture, points: Array) -> Array:
-    kernels = model.kernel_sum
-    whitened_points = kernels.whitening @ points - kernels.whitening @ model.centres[:, :, None]
-    squares = np.einsum("kdn,kdn->kn", whitened_points, whitened_points)
-    return softmax((model.arrays[1] + kernels.log_peaks)[:, None] - squares / 2, axis=0)
-
-
-def _seed_labels(points: Array, count: int, rng: np.random.Generator) -> Array:
-    """Each point's nearest of `count` seeds, which are chosen far apart as in k-means++."""
-    distances = np.empty((count, points.shape[1]))
-    chances = np.ones(points.shape[1])
-    for k in range(count):
-        distances[k] = np.square(points - points[:, pick(chances[None], rng)]).sum(axis=0)
-        chances = distances[: k + 1].min(axis=0) + 1e-12
-    return distances.argmin(axis=0)
+def _k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
+    """One-hot labels (count, n) for the columns of `points`, from seeds that are chosen far apart."""
+    norms, means, nearest = np.square(points).sum(axis=0), [], np.full(points.shape[1], 1e30)
+    for _ in range(count):
+        means.append(points[:, pick(nearest[None], rng)[0]])
+        nearest = np.clip(norms - 2 * means[-1] @ points + means[-1] @ means[-1], 1e-9, nearest)
+    centres = np.array(means)
+    for _ in range(6):
+        distances = np.square(centres).sum(axis=1)[:, None] - 2 * centres @ points
+        labels = (distances == distances.min(axis=0)).astype(np.float32)
+        centres = labels @ points.T / np.maximum(labels.sum(axis=1), 1)[:, None]
+    return labels
 
 
 def pick(chances: Array, rng: np.random.Generator) -> Array:

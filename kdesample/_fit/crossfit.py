@@ -16,6 +16,7 @@ from kdesample._progress import progress
 from kdesample._types import Array
 
 _DRAWS = 125  # of each member over all folds, for the Gram matrix
+_MOST_DRAWS = 4000  # of all members together
 _TRIAL_ROWS = 10_000  # the most rows on which families are compared, or the local dictionary is weighed
 
 
@@ -63,8 +64,15 @@ def _judge(
     with progress(len(splits), "fitting") as tick:
         for training, held_out in splits:
             members = dictionary.fit(training, rng)
-            draws = max(_DRAWS // len(splits), held_out.size // (2 * len(members))) * rule.needs_gram
-            points = held_out.dequantized(rng)
+            draws = (
+                max(
+                    min(_DRAWS, _MOST_DRAWS // len(members)) // len(splits),
+                    held_out.size // (2 * len(members)),
+                    1,
+                )
+                * rule.needs_gram
+            )
+            points = dictionary.points(held_out, rng)
             evidence.append(weigh(members, points, held_out.weights, rule.risk, draws, rng, tick))
             folds.append(members)
     return folds, pool(evidence)

@@ -15,7 +15,7 @@ from kdesample._mixture import Mixture, moments
 from kdesample._types import Array
 
 CLUSTER_COUNTS = (1, 2, 3, 5, 8, 16)
-LOCAL_BANDWIDTHS = (1 / 16, 1 / 8, 0.18, 0.25, 0.35, 0.5, 0.65, 0.8, 0.9, 1, 1.4, 2, 4)
+LOCAL_BANDWIDTHS = (1 / 16, 1 / 8, 0.18, 0.25, 0.35, 0.5, 0.65, 0.8, 0.9, 1, 1.4, 2, 4, 32)
 
 
 class OneShape:
@@ -73,10 +73,14 @@ class Dictionary:
     def fit(self, rows: Rows, rng: np.random.Generator) -> Members:
         return Members(self.shapes(rows, rng), self.bandwidths)
 
+    def points(self, rows: Rows, rng: np.random.Generator) -> Array:
+        """Held-out rows, as the members are to be asked about them."""
+        return rows.dequantized(rng)
+
     def with_safety(self, weights: Array, n: float) -> Array:
         """Give about 1/n to three rungs above those in use, for a new row that is unlike any seen.
 
-        Past the data's spread the weight falls as the variance grows, so that no rung inflates the draws'.
+        Past the data's spread the weight falls steeply, so that wild draws stay very rare.
         """
         if self.spread is None:
             return weights
@@ -84,10 +88,10 @@ class Dictionary:
         # A clustered member of bandwidth one or more has few components, so it is nearly free to evaluate.
         start = rungs[np.argmax(table.sum(axis=0).cumsum() > 0.9)]
         start = max(start, 1) if self.family in ("local", "shrunk") else start
-        goals = np.r_[np.geomspace(min(start, 2), 4, 4)[1:], rungs[-1]]
+        goals = np.r_[np.geomspace(min(start, 2), 4, 4)[1:], rungs[rungs > 4]]
         chosen = np.abs(np.log(rungs[:, None] / goals)).argmin(axis=0)
         floor = np.zeros(len(rungs))
-        floor[chosen] = np.minimum(1, 2 / rungs[chosen] ** 2) / max(n, 30)
+        floor[chosen] = np.minimum(1, 4 / rungs[chosen] ** 4) / max(n, 30) / len(table) ** 0.5
         table = np.maximum(table, floor)
         return table.ravel() / table.sum()
 
@@ -98,7 +102,9 @@ def dictionary_of(family: str, shape: Array | None = None, bandwidths: Array | N
     def shapes(rows: Rows, rng: np.random.Generator) -> Sequence[Any]:
         if family in ("local", "shrunk"):
             counts = CLUSTER_COUNTS if family == "local" else (1,)
-            return [Clusters(rows, cluster_labels(rows, count, rng)) for count in counts]
+            return [
+                Clusters(rows, cluster_labels(rows, count, rng), soften=family == "local") for count in counts
+            ]
         matrix = Clusters(rows, rows.islands).pooled() if shape is None else shape
         return [OneShape(rows.values, rows.weights, rows.index, _restricted(matrix, family))]
 
@@ -114,12 +120,13 @@ def _restricted(matrix: Array, family: str) -> Array:
 def classical_shape(values: Array, weights: Array, family: str) -> Array:
     """The sample covariance, as SciPy weights it, made invertible if it is not."""
     covariance = _restricted(moments(values, weights)[1], family)
-    if not covariance.any():
-        what = "there is only 1 sample" if len(values) == 1 else "all rows are equal"
+    spare = 1 - np.square(weights).sum()
+    if not covariance.any() or spare < 1e-15:
+        what = "there is only 1 sample" if spare < 1e-15 else "all rows are equal"
         raise ValueError(
             f"{what}, so the data gives the kernel no shape; pass a number alone, as in KDE(0.3)"
         )
-    covariance /= 1 - np.square(weights).sum()
+    covariance /= spare
     deviations = np.sqrt(covariance.diagonal())
     live = deviations > 0
     if np.linalg.eigvalsh((covariance[live][:, live] / deviations[live]).T / deviations[live])[0] < 1e-12:
@@ -130,7 +137,7 @@ def classical_shape(values: Array, weights: Array, family: str) -> Array:
 def with_ladder(dictionary: Dictionary, rows: Rows, shape: Array | None, refinement: int = 1) -> Dictionary:
     """Give a dictionary bandwidths from the distances between neighbours to beyond the data's spread."""
     islands, unit = Clusters(rows, rows.islands), 1.0
-    d = np.count_nonzero(rows.steps)
+    d = int(np.count_nonzero(rows.steps))
     matrix = _restricted(islands.pooled(), dictionary.family) if shape is None else shape
     whitening = whitening_of(matrix[None])[0][0]
     points = whitened(rows.values, islands.means[np.argmax(islands.shares)], whitening)

@@ -1,0 +1,5 @@
+import sys
+
+from kdesample._cli import main
+
+sys.exit(main())

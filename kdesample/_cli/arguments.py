@@ -1,0 +1,153 @@
+"""What the commands accept."""
+
+import argparse
+import importlib.metadata
+from typing import Any, NoReturn
+
+from kdesample._samplers.generate import METHODS
+
+_TABLE = (
+    "a CSV, TSV, Parquet or .npy file; - for standard input; or penguins, the table that ships with kdesample"
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"kdesample: error: {message}; see {self.prog} --help\n")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
+    return int(text)
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=VALUE")
+    return name.strip(), value.strip()
+
+
+def _range(text: str) -> tuple[str, list[Any]]:
+    name, value = _pair(text)
+    ends = [end.strip() or None for end in value.split("..")]
+    if len(ends) != 2:
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=LOW..HIGH")
+    return name, ends
+
+
+def _separator(text: str) -> str:
+    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(text) != 1 or text in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character, tab or space")
+    return text
+
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("reading a file (found out by default)").add_argument
+    add("--columns", type=lambda text: text.split(","), metavar="A,B", help="use only these columns")
+    add("--separator", type=_separator, metavar="CHAR", help="between cells; also tab or space")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    add("--skip", type=_count, metavar="N", help="lines above the table")
+    add("--decimal", choices=("point", "comma"), help="the decimal mark")
+    add("--dates", choices=("dmy", "mdy"), help="whether the day or the month comes first")
+    add("--na", action="append", default=[], metavar="WORD", help="another word that marks a gap")
+    add(
+        "--kind",
+        action="append",
+        default=[],
+        type=_pair,
+        metavar="COLUMN=KIND",
+        help="continuous, integer, categorical or placeholder",
+    )
+
+
+def _add_fitting(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "-q", "--quiet", action="store_true", help="print no summary, except for replaced columns"
+    )
+    add = command.add_argument_group("fitting").add_argument
+    add(
+        "--bounds",
+        action="append",
+        default=[],
+        type=_range,
+        metavar="COLUMN=LOW..HIGH",
+        help="either end may be empty",
+    )
+    add(
+        "--periodic",
+        action="append",
+        default=[],
+        type=_range,
+        metavar="COLUMN=START..END",
+        help="an angle or an hour",
+    )
+    _add_reading(command)
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(
+        prog="kdesample",
+        description="New rows from your data, with no neural network.",
+        epilog="Try: kdesample sample penguins -n 10",
+    )
+    top.add_argument("--version", action="version", version=importlib.metadata.version("kdesample"))
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, description: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=description, description=description)
+
+    sample = command("sample", "draw new rows from a table or a saved model")
+    sample.add_argument("table", help=f"a saved .npz model, or {_TABLE}")
+    sample.add_argument(
+        "-n", type=_count, help="how many rows (default: as many as the table has; 1000 from a model)"
+    )
+    sample.add_argument(
+        "-o",
+        "--output",
+        default="-",
+        metavar="FILE",
+        help=".csv, .tsv, .parquet or .npy (default: CSV on standard output)",
+    )
+    sample.add_argument(
+        "--method",
+        choices=METHODS,
+        default="direct",
+        help="direct is exact and the quickest; the others follow the score from noise",
+    )
+    sample.add_argument(
+        "--given",
+        action="append",
+        default=[],
+        type=_pair,
+        metavar="COLUMN=VALUE",
+        help="a value for every row to have",
+    )
+    sample.add_argument("--seed", type=_count, help="the same seed gives the same rows")
+    _add_fitting(sample)
+
+    fit = command("fit", "fit a table and save the model")
+    fit.add_argument("table", help=_TABLE)
+    fit.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="MODEL.npz",
+        help="the file holds the training rows, so keep it as private as they are",
+    )
+    _add_fitting(fit)
+
+    report = command("report", "compare synthetic rows with real ones")
+    report.add_argument("table", metavar="real", help=_TABLE)
+    report.add_argument("synthetic", help="another such table")
+    report.add_argument("--plot", metavar="FILE", help="also draw a picture: .png, .pdf or .svg")
+    _add_reading(report)
+
+    explore = command("explore", "open the live diffusion explorer in a browser")
+    explore.add_argument("table", nargs="?", help=_TABLE)
+    explore.add_argument("--port", type=_count, help="on 127.0.0.1 (default: a free one)")
+    explore.add_argument("--no-browser", action="store_true", help="only print the address")
+    _add_reading(explore)
+    return top

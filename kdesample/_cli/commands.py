@@ -1,0 +1,189 @@
+"""What each command does."""
+
+import importlib.util
+import os
+import shutil
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kdesample import datasets
+from kdesample._kde import KDE
+from kdesample._loading import load
+from kdesample._samplers import generate
+from kdesample._storage import replacing
+from kdesample._tables.cells import Cells
+from kdesample._tables.reading import Options, position, read_table
+from kdesample._tables.report import Report
+from kdesample._tables.spelling import Reading, read_spelled
+from kdesample._tables.synthesizer import Synthesizer, in_pieces
+from kdesample._tables.writing import format_of, write_table
+
+_MOST_ROWS = 10**10
+
+
+def sample(arguments: Namespace) -> None:
+    _check_output(arguments.output, arguments.table)
+    format_of(arguments.output)
+    if Path(arguments.table).suffix.lower() == ".npz":
+        if arguments.kind or arguments.bounds or arguments.periodic:
+            raise ValueError("--kind, --bounds and --periodic change a fit, and this model is already fitted")
+        model, n = load(arguments.table), 1000
+    else:
+        model, n = _fitted(arguments)
+    n = n if arguments.n is None else arguments.n
+    names = (
+        list(model.kinds_)
+        if isinstance(model, Synthesizer)
+        else list(model._header.names or range(1, model.n_features_in_ + 1))
+    )
+    kept = [position(name, names) for name in arguments.columns or ()] or range(len(names))
+    _check_room(arguments.output, n, len(kept))
+    given = {position(name, names): value or None for name, value in arguments.given}
+    if isinstance(model, Synthesizer):
+        pieces = model._pieces(
+            n, {names[j]: value for j, value in given.items()}, arguments.method, "auto", arguments.seed
+        )
+    else:
+        pieces = _kde_pieces(model, names, n, given, arguments)
+    write_table(arguments.output, ([piece[j] for j in kept] for piece in pieces), n)
+    if arguments.output != "-" and not arguments.quiet:
+        print(f"wrote {n:,} rows to {arguments.output}", file=sys.stderr)
+
+
+def _kde_pieces(
+    kde: KDE, names: Sequence[Any], n: int, given: dict[int, Any], arguments: Namespace
+) -> Iterator[list[Cells]]:
+    try:
+        values = {j: float(value) for j, value in given.items()}
+    except (TypeError, ValueError):
+        raise ValueError("this model's columns are numbers, so --given takes only numbers") from None
+    mixture, rng = kde.mixture_.conditional(values), np.random.default_rng(arguments.seed)
+    for size in in_pieces(n, len(names), arguments.method):
+        columns = list(generate.sample(mixture, size, arguments.method, "auto", rng).T)
+        for j in sorted(values):
+            columns.insert(j, np.full(size, values[j]))
+        yield [Cells(name, column, np.zeros(size, bool)) for name, column in zip(names, columns, strict=True)]
+
+
+def fit(arguments: Namespace) -> None:
+    _check_output(arguments.output, arguments.table)
+    if Path(arguments.output).suffix.lower() != ".npz":
+        raise ValueError(f"cannot write {arguments.output}: a model's name must end in .npz")
+    _fitted(arguments)[0].save(arguments.output)
+    if not arguments.quiet:
+        print(f"wrote {arguments.output}; training rows can be recovered from it", file=sys.stderr)
+
+
+def report(arguments: Namespace) -> None:
+    if arguments.plot:
+        _check_output(arguments.plot, arguments.table, arguments.synthetic)
+        if (form := Path(arguments.plot).suffix.lower()[1:]) not in ("png", "pdf", "svg"):
+            raise ValueError(f"cannot write {arguments.plot}: its name must end in .png, .pdf or .svg")
+        if importlib.util.find_spec("matplotlib") is None:
+            raise ValueError("--plot needs Matplotlib; install kdesample with its 'plot' extra")
+    real, options = _read(arguments), _options(arguments)
+    # The options describe the real file. The synthetic one is usually ours, and must only match its kinds.
+    plain = Options(
+        header=False if all(c.storage.get("unnamed") for c in real) else None,
+        dates=options.dates,
+        columns=options.columns,
+        as_text=options.as_text,
+    )
+    result = Report.of(
+        real, [replace(c, name=c.name.removeprefix("'")) for c in read_table(arguments.synthetic, plain)]
+    )
+    print(result.text())
+    if arguments.plot:
+        from kdesample._tables.picture import save_picture
+
+        with replacing(arguments.plot) as draft:
+            save_picture(result, draft, form)
+
+
+def explore(arguments: Namespace) -> int:
+    from kdesample._explorer import launch
+
+    columns = None
+    if arguments.table is not None:
+        numeric = [
+            cells for cells in _read(arguments) if cells.labels is None and cells.values.dtype.kind in "iuf"
+        ]
+        columns = {cells.name: np.where(cells.missing, np.nan, cells.values) for cells in numeric}
+    return launch(
+        columns, name=Path(arguments.table or "").name, port=arguments.port, browser=not arguments.no_browser
+    )
+
+
+def _options(arguments: Namespace) -> Options:
+    decimal = {"point": ".", "comma": ","}.get(arguments.decimal)
+    as_text = [name for name, kind in arguments.kind if kind in ("categorical", "placeholder")]
+    return Options(
+        arguments.separator,
+        arguments.header,
+        arguments.skip,
+        decimal,
+        arguments.dates,
+        arguments.na,
+        arguments.columns,
+        as_text,
+    )
+
+
+def _read(arguments: Namespace) -> list[Cells]:
+    shipped = arguments.table == "penguins" and not os.path.isfile("penguins")
+    return read_table(str(datasets.penguins_path()) if shipped else arguments.table, _options(arguments))
+
+
+def _fitted(arguments: Namespace) -> tuple[Synthesizer, int]:
+    """The model of the table, and how many rows that has."""
+    table = _read(arguments)
+    names = [cells.name for cells in table]
+
+    def ends(pairs: list[tuple[str, list[Any]]]) -> dict[str, Any]:
+        return {
+            names[position(name, names)]: tuple(
+                read_spelled(Cells.of_objects(name, pair), Reading()).objects()
+            )
+            for name, pair in pairs
+        }
+
+    kinds = {names[position(name, names)]: kind for name, kind in arguments.kind}
+    model = Synthesizer(
+        kinds=kinds or None, bounds=ends(arguments.bounds) or None, periodic=ends(arguments.periodic) or None
+    ).fit(table)
+    if not arguments.quiet:
+        print(f"read {len(table[0]):,} rows\n{model.summary()}", file=sys.stderr)
+    return model, len(table[0])
+
+
+def _check_output(output: str, *inputs: str) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    if output == "-":
+        return
+    if Path(output).is_dir() or not Path(output).absolute().parent.is_dir():
+        raise ValueError(
+            f"cannot write {output}: {'it is a folder' if Path(output).is_dir() else 'there is no such folder'}"
+        )
+    if any(
+        os.path.isfile(output) and os.path.exists(path) and os.path.samefile(output, path) for path in inputs
+    ):
+        raise ValueError(f"cannot write {output}: it is the input, which would be lost")
+
+
+def _check_room(output: str, n: int, columns: int) -> None:
+    if n > _MOST_ROWS:
+        raise ValueError(f"-n {n:,} is over the limit of {_MOST_ROWS:,} rows")
+    if (
+        output != "-"
+        and not Path(output).is_char_device()
+        and n * columns > (free := shutil.disk_usage(Path(output).absolute().parent).free)
+    ):
+        raise ValueError(
+            f"cannot write {output}: {n:,} rows will not fit in the {free / 1e9:,.1f} GB that is free"
+        )

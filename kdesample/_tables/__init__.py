@@ -1,0 +1,1 @@
+"""Real tables: columns and files to and from real vectors."""

@@ -1,0 +1,203 @@
+"""A Gaussian mixture whose components also carry categories, and the dictionary of them.
+
+A point is a row of normal scores followed by a row of codes. Each component keeps its own row's code in a
+column with some probability, and otherwise draws one from its cluster.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kdesample._calculus import log_sum, softmax
+from kdesample._fit.clusters import Clusters, cluster_labels, pick
+from kdesample._fit.dictionary import Dictionary
+from kdesample._fit.rows import Rows
+from kdesample._kernels.space import whitening_of
+from kdesample._mixture import Mixture, combine
+from kdesample._types import Array, Seed
+
+_CLUSTER_COUNTS = (1, 2, 3, 8, 16, 32)
+_BANDWIDTHS = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1, 1.4, 2, 4, 32, 1000)
+
+
+def one_hot(codes: Array, edges: Array, dtype: Any = np.float64) -> Array:
+    """Column c's levels are at edges[c] to edges[c + 1]. A negative code sets none of them."""
+    marks = np.zeros((len(codes), edges[-1] + 1), dtype)
+    marks[np.arange(len(codes))[:, None], np.where(codes < 0, -1, codes + edges[:-1])] = 1
+    return marks[:, :-1]
+
+
+@dataclass(frozen=True)
+class Components:
+    mixture: Mixture
+    own: Array  # (components, columns): each one's own codes
+    keep: Array  # (blocks,): the probability of keeping one
+    chances: Array  # (blocks, levels): each level's probability otherwise
+    edges: Array  # (columns + 1,): where each column's levels start
+
+    @cached_property
+    def blocks(self) -> Array:
+        """The block of each component."""
+        return np.repeat(np.arange(len(self.keep)), self.mixture.sizes)
+
+    def _terms(self, scores: Array, known: Array, codes: Array) -> Iterator[tuple[int, slice, Array]]:
+        """For each block and batch of points, each weighted component's log-density (components, points).
+
+        `scores` holds the columns `known`. The other columns, and negative codes, are summed out.
+        """
+        mixture, d, dtype = self.mixture, len(known), self.mixture.dtype
+        whitenings, log_peaks = whitening_of(mixture.covariances[:, known][:, :, known])
+        drawn = (1 - self.keep[:, None]) * self.chances
+        # One product gives -|query - centre|**2 / 2, plus a bonus for each code that is the component's own.
+        queries = np.ones((d + 2 + self.edges[-1], len(codes)), dtype)
+        queries[d + 2 :] = one_hot(codes, self.edges, dtype).T
+        bases = np.log(drawn).astype(dtype) @ queries[d + 2 :] + log_peaks[:, None]
+        bonuses, centres, columns = (
+            np.log1p(self.keep[:, None] / drawn),
+            mixture.centres[:, known].T,
+            scores.T.copy(),
+        )
+        for block, (rows, _) in enumerate(mixture.blocks()):
+            origin = centres[:, rows.start, None]
+            points, own = (
+                whitenings[block] @ (columns - origin),
+                whitenings[block] @ (centres[:, rows] - origin),
+            )
+            queries[:d], queries[d] = points, bases[block] - np.einsum("km,km->m", points, points) / 2
+            offsets = mixture.arrays[1][rows] - np.einsum("kn,kn->n", own, own) / 2
+            marks = one_hot(self.own[rows], self.edges, dtype) * bonuses[block]
+            factors = np.column_stack([own.T, np.ones(len(offsets)), offsets, marks]).astype(dtype)
+            size = max(2**17 // len(factors), 16)
+            for start in range(0, len(codes), size):
+                yield block, slice(start, start + size), factors @ queries[:, start : start + size]
+
+    def log_density(self, scores: Array, known: Array, codes: Array) -> Array:
+        if not codes.shape[1] and len(known) == self.mixture.d:
+            return self.mixture.logpdf(scores)
+        sums = np.empty((len(self.keep), len(codes)), self.mixture.dtype)
+        for block, part, terms in self._terms(scores, known, codes):
+            top = terms.max(axis=0)
+            terms -= top
+            # Stopping short of subnormal numbers keeps the exponential fast.
+            sums[block, part] = top + np.log(np.exp(np.maximum(terms, -80, out=terms), out=terms).sum(axis=0))
+        return log_sum(sums.astype(float), axis=0)
+
+    def posterior_picks(self, scores: Array, known: Array, codes: Array, rng: np.random.Generator) -> Array:
+        """The component behind each point, drawn given the point: first one in each block, then the block."""
+        sums, picks = np.empty((len(self.keep), len(codes))), np.empty((len(self.keep), len(codes)), np.int64)
+        for block, part, terms in self._terms(scores, known, codes):
+            top = terms.max(axis=0)
+            chances = np.exp(np.maximum(terms - top, -80))
+            sums[block, part], picks[block, part] = top + np.log(chances.sum(axis=0)), pick(chances.T, rng)
+        blocks = pick(softmax(sums.T), rng)
+        return self.mixture.arrays[2][blocks] + picks[blocks, np.arange(len(codes))]
+
+    def given(self, picks: Array, log_weights: Array, scores: Array, known: Array) -> Mixture:
+        """The components `picks`, which are sorted, each conditioned on its own row of `scores`.
+
+        The result has the other columns and then a spare one, so that it never has none.
+        """
+        d, mixture = self.mixture.d, self.mixture
+        centres = np.c_[mixture.centres[picks], np.zeros(len(picks))]
+        centres[:, known] -= scores
+        used, sizes = np.unique(self.blocks[picks], return_counts=True)
+        covariances = np.pad(mixture.covariances[used], ((0, 0), (0, 1), (0, 1)))
+        covariances[:, d, d] = 1
+        shifted = Mixture.of(
+            centres, log_weights, np.r_[0, sizes.cumsum()], covariances, mixture.dtype, mixture.rtol
+        )
+        return (
+            shifted.conditional(dict.fromkeys(known.tolist(), 0.0))
+            if len(known)
+            else shifted.reweighted(log_weights)
+        )
+
+    def draw_codes(self, picks: Array, rng: np.random.Generator, allowed: Array | None = None) -> Array:
+        """Codes for these components, among the allowed levels."""
+        codes, blocks = self.own[picks].astype(np.int64), self.blocks[picks]
+        chances = self.chances if allowed is None else self.chances * allowed
+        for column, (start, stop) in enumerate(zip(self.edges, self.edges[1:], strict=False)):
+            steps = chances[:, start:stop].cumsum(axis=1)
+            kept = self.keep[blocks] * (1 if allowed is None else allowed[start + codes[:, column]])
+            fresh = np.flatnonzero(
+                rng.random(len(picks)) * (kept + (1 - self.keep[blocks]) * steps[blocks, -1]) >= kept
+            )
+            # Block b's cumulative chances run from b to b + 1, so one search serves all blocks.
+            ladder = (steps / steps[:, -1:] + np.arange(len(steps))[:, None]).ravel()
+            found = np.searchsorted(ladder, blocks[fresh] + rng.random(len(fresh)) * (1 - 1e-9), "right")
+            codes[fresh, column] = found % (stop - start)
+        return codes
+
+    def log_allowed(self, allowed: Array) -> Array:
+        """Each component's log-probability of giving only allowed levels."""
+        if not self.own.shape[1]:
+            return np.zeros(len(self.own))
+        keep, drawn = (
+            self.keep[self.blocks, None],
+            np.add.reduceat(self.chances * allowed, self.edges[:-1], axis=1),
+        )
+        return np.log(keep * allowed[self.own + self.edges[:-1]] + (1 - keep) * drawn[self.blocks]).sum(
+            axis=1
+        )
+
+    # What aggregation asks of a density
+
+    def logpdf(self, x: Array) -> Array:
+        return self.log_density(
+            x[:, : self.mixture.d], np.arange(self.mixture.d), x[:, self.mixture.d :].astype(np.int64)
+        )
+
+    def sample(self, n: int, *, rng: Seed) -> Array:
+        generator = np.random.default_rng(rng)
+        scores, picks = self.mixture.draw(n, generator)
+        return np.c_[scores, self.draw_codes(picks, generator)]
+
+
+def combined(members: Sequence[Components], weights: Array) -> Components:
+    fields = (
+        np.concatenate([getattr(member, name) for member in members]) for name in ("own", "keep", "chances")
+    )
+    return Components(combine([member.mixture for member in members], weights), *fields, members[0].edges)
+
+
+class CodedClusters:
+    """Clusters of scores and codes together."""
+
+    def __init__(
+        self, rows: Rows, codes: Array, edges: Array, shares: Array, count: int, rng: np.random.Generator
+    ) -> None:
+        self.codes, self.edges = codes, edges
+        self.clusters = clusters = Clusters(
+            rows, cluster_labels(rows, count, rng, one_hot(codes[rows.index], edges, np.float32)), soften=True
+        )
+        weights = clusters.rows.weights / clusters.rows.weights.mean()
+        counts = np.add.reduceat(
+            one_hot(codes[clusters.rows.index], edges, np.float32) * weights[:, None], clusters.bounds[:-1]
+        )
+        self.chances = (counts + shares) / (np.add.reduceat(weights, clusters.bounds[:-1]) + 1)[:, None]
+
+    def member(self, bandwidth: float, dtype: Any, rtol: float) -> Components:
+        keep = np.full(len(self.chances), 1 - min(bandwidth**2, 1))
+        own = self.codes[self.clusters.owners(bandwidth)] * (bandwidth < 1)
+        mixture = self.clusters.member(bandwidth, dtype, rtol)
+        return Components(mixture, own, keep, self.chances, self.edges)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodedDictionary(Dictionary):
+    codes: Array
+
+    def points(self, rows: Rows, rng: np.random.Generator) -> Array:
+        return np.c_[rows.values, self.codes[rows.index]]
+
+
+def coded_dictionary(codes: Array, edges: Array, weights: Array) -> CodedDictionary:
+    shares = weights @ one_hot(codes, edges, np.float32) / weights.sum()
+
+    def shapes(rows: Rows, rng: np.random.Generator) -> list[CodedClusters]:
+        return [CodedClusters(rows, codes, edges, shares, count, rng) for count in _CLUSTER_COUNTS]
+
+    return CodedDictionary("local", np.array(_BANDWIDTHS), shapes, 1.0, codes=codes)

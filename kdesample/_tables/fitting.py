@@ -1,0 +1,132 @@
+"""Fit the columns' maps and the joint model of their scores and codes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from kdesample._aggregation.rules import Rule
+from kdesample._fit.crossfit import Fit, cross_fit
+from kdesample._fit.rows import Rows
+from kdesample._progress import progress
+from kdesample._tables.cells import Cells
+from kdesample._tables.columns import Levels, Numbers, Span
+from kdesample._tables.components import coded_dictionary, combined, one_hot
+from kdesample._tables.kinds import disguised, fit_column, infer_kind
+from kdesample._tables.links import find_links
+from kdesample._tables.maps import candidate_maps, choose_maps
+from kdesample._tables.model import TableModel, layout_of
+from kdesample._tables.quantiles import between
+from kdesample._types import Array
+
+MOST_ROWS = 50_000  # that the joint model is built on; the columns' maps see all rows
+
+
+def fit_table(
+    table: Sequence[Cells],
+    kinds: Mapping[Any, str],
+    bounds: Mapping[Any, Any],
+    periodic: Mapping[Any, Any],
+    rng: np.random.Generator,
+) -> tuple[TableModel, Fit]:
+    columns, positions = [], {}
+    codes = np.empty((len(table[0]), len(table)), np.int16, order="F")
+    with progress(2 * len(table), "reading columns") as tick:
+        for j, cells in enumerate(table):
+            name = cells.name
+            kind = kinds.get(name) or ("auto" if name in bounds or name in periodic else infer_kind(cells))
+            column = fit_column(cells, kind, bounds.get(name), periodic.get(name))
+            codes[:, j] = column.codes(cells)
+            if isinstance(column, Numbers):
+                positions[j] = column.positions(cells)
+            columns.append(
+                disguised(column, cells) if kind == "pseudonym" and isinstance(column, Levels) else column
+            )
+            tick(1)
+        rows, weights = _without_copies(codes, positions)
+        codes, positions = codes[rows], {j: x[rows] for j, x in positions.items()}
+        options = []
+        for j, x in positions.items():
+            present = ~np.isnan(x)
+            options.append(
+                candidate_maps(x[present], weights[present], columns[j].map.bounds, columns[j].step > 0, rng)
+            )
+            tick(len(table) / len(positions))
+    some = rng.permutation(len(weights))[:5000]
+    sample = np.array([x[some] for x in positions.values()]).reshape(-1, len(some)).T
+    for j, chosen in zip(positions, choose_maps(options, sample, rng), strict=True):
+        columns[j] = replace(columns[j], map=chosen)
+    links = find_links(codes, positions, [column.n_codes for column in columns])
+    numeric, coded, edges = layout_of(columns, links)
+
+    rows, weights = _thinned(codes[:, coded], weights, rng)
+    codes, hidden = codes[rows][:, coded], np.full(len(rows), np.inf)
+    spans = [columns[j].span(positions[j][rows]) for j in numeric] or [Span(-hidden, hidden, hidden)]
+    training = Rows.of(_latent_scores(spans, one_hot(codes, edges, np.float32), rng), weights / weights.sum())
+    fit = cross_fit(coded_dictionary(codes, edges, weights), training, Rule(), 5, rng)
+    numbers, members = zip(
+        *((number, shape.member(b, np.dtype(float), 1e-8)) for number, shape, b in fit.parts()), strict=True
+    )
+    return TableModel(columns, links, combined(members, fit.weights[list(numbers)] / len(fit.folds))), fit
+
+
+def _without_copies(codes: Array, positions: Mapping[int, Array]) -> tuple[Array, Array]:
+    """Rows and their weights, with copies merged unless a row is common enough to recur by chance.
+
+    Otherwise a copy would make its values look popular, and would reward a model that memorises it.
+    """
+    n = len(codes)
+    key, surprise = np.zeros(n, np.uint64), np.zeros(n)
+    multipliers = np.random.default_rng(0).integers(2**63, size=codes.shape[1], dtype=np.uint64) * 2 + 1
+    for j, multiplier in enumerate(multipliers):
+        _, which, counts = np.unique(positions.get(j, codes[:, j]), return_inverse=True, return_counts=True)
+        key += which.astype(np.uint64) * multiplier
+        surprise += np.log(n / counts)[which]
+    _, firsts, which, counts = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
+    merged = surprise > np.log(n) + 2
+    rows = np.flatnonzero(~merged | (firsts[which] == np.arange(n)))
+    return rows, np.where(merged, counts[which], 1.0)[rows]
+
+
+def _thinned(codes: Array, weights: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """About `MOST_ROWS` rows, reweighted, with enough of each rare level among them."""
+    chances = np.full(len(codes), MOST_ROWS / len(codes))
+    for column in codes.T:
+        chances = np.maximum(chances, 20 / np.bincount(column)[column])
+    rows = np.flatnonzero(rng.random(len(codes)) < chances)
+    return rows, weights[rows] / np.minimum(chances[rows], 1)
+
+
+def _latent_scores(spans: Sequence[Span], marks: Array, rng: np.random.Generator) -> Array:
+    """A score within each cell's span.
+
+    Gaps, and the order of ties, are drawn by regression on the rest of the row, so as not to blur its dependence.
+    """
+    low, high = (np.column_stack([span[end] for span in spans]) for end in (0, 1))
+    edge = -ndtri(0.1 / len(marks))  # an extreme row is pulled in to here, so that no component sits on it
+    low, high = (
+        np.where(high < -edge, -edge, np.minimum(low, edge)),
+        np.where(low > edge, edge, np.maximum(high, -edge)),
+    )
+    (n, d), even = low.shape, between(low, high, rng.random(low.shape))
+    design, ridge = (
+        np.c_[even, marks - marks.mean(axis=0)],
+        np.diag(np.r_[np.full(d, 1e-3), np.full(marks.shape[1], 5.0)]),
+    )
+    groups = {
+        j: np.unique(low[:, j], return_inverse=True)[1] * 2 + np.isinf(high[:, j])
+        for j in np.flatnonzero((low < high).any(axis=0))
+    }
+    for _ in range(5 if groups else 0):
+        precision = np.linalg.inv((design.T @ design + ridge) / n)
+        for j, group in groups.items():
+            mean, spread = design[:, j] - design @ precision[j] / precision[j, j], precision[j, j] ** -0.5
+            drawn = mean + spread * between(
+                (low[:, j] - mean) / spread, (high[:, j] - mean) / spread, rng.random(n)
+            )
+            # Ties keep only their order and fill their span evenly, so that the map gives back their share.
+            design[np.lexsort((drawn, group)), j] = even[np.lexsort((even[:, j], group)), j]
+            design[:, j] = np.where(np.isinf(low[:, j]) & np.isinf(high[:, j]), drawn, design[:, j])
+    return design[:, :d].copy()

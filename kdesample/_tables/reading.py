@@ -1,0 +1,194 @@
+"""Read a table from a CSV, TSV, Parquet or .npy file, or from standard input."""
+
+import re
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kdesample._progress import progress
+from kdesample._tables.cells import Cells, read_cells
+from kdesample._tables.outline import Outline, copy_rows
+from kdesample._tables.spelling import Reading, Text, connect, read_spelled, tidied
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user has said about a file. None leaves a thing to be found out."""
+
+    separator: str | None = None
+    header: bool | None = None
+    skip: int | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    gaps: Sequence[str] = ()
+    columns: Sequence[str] | None = None  # the ones to read
+    as_text: Collection[str] = ()
+
+
+def read_table(path: str, options: Options) -> list[Cells]:
+    """The columns of a file, or of standard input for "-". Columns without a name in the file are numbered from 1."""
+    import duckdb
+
+    suffix = Path(path).suffix.lower()
+    try:
+        if path != "-":
+            open(path, "rb").close()
+        if suffix in (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".gz", ".zip"):
+            raise ValueError(f"{suffix} files are not supported; save it as CSV or Parquet")
+        read = {".npy": _read_npy, ".parquet": _read_parquet, ".pq": _read_parquet}.get(suffix, _read_text)
+        return read(path, options)
+    except UnicodeDecodeError:
+        problem = "it is not UTF-8 text; save it as CSV UTF-8"
+    except OSError as error:
+        problem = error.strerror or str(error)
+    except (ValueError, EOFError, duckdb.Error) as error:
+        problem = str(error).splitlines()[0]
+    raise ValueError(f"cannot read {'standard input' if path == '-' else path}: {problem}")
+
+
+def _wanted(names: Sequence[Any], options: Options) -> list[int]:
+    """The places of the columns to read."""
+    if repeated := [name for name, count in Counter(options.columns or names).items() if count > 1]:
+        raise ValueError(f"it has two columns called {repeated[0]!r}")
+    return [position(name, names) for name in options.columns] if options.columns else list(range(len(names)))
+
+
+def position(name: str, names: Sequence[Any]) -> int:
+    """The place of a column that was named on the command line, in any letter case if that is unambiguous."""
+    for fold in (str, lambda text: str(text).strip().casefold()):
+        if len(found := [j for j, other in enumerate(names) if fold(other) == fold(name)]) == 1:
+            return found[0]
+    raise ValueError(f"there is no column {name!r}; the columns are {', '.join(map(repr, names))}")
+
+
+def _unnamed(cells: Cells, place: int) -> Cells:
+    return replace(cells, name=str(place + 1), storage=cells.storage | {"unnamed": True})
+
+
+def _read_npy(path: str, options: Options) -> list[Cells]:
+    with open(path, "rb") as file:
+        table = [_unnamed(cells, j) for j, cells in enumerate(read_cells(np.lib.format.read_array(file))[1])]
+    return [table[j] for j in _wanted([cells.name for cells in table], options)]
+
+
+def literal(path: str | Path) -> str:
+    """A path in which DuckDB sees no pattern, home folder or address."""
+    return re.sub(r"([*?\[])", r"[\1]", str(Path(path).absolute()))
+
+
+def _read_parquet(path: str, options: Options) -> list[Cells]:
+    import duckdb
+
+    source, table = connect().read_parquet(literal(path), hive_partitioning=False), []
+    for j in _wanted(source.columns, options):
+        name, kind, storage = source.columns[j], source.types[j], dict[str, Any]()
+        if kind.id in ("list", "array", "struct", "map", "union", "blob"):
+            raise ValueError(
+                f"column {name!r} holds {kind}, which cannot be modelled; leave it out with --columns"
+            )
+        if kind.id == "decimal":
+            storage = {"dtype": "Decimal", "arguments": [value for _, value in kind.children]}
+        elif kind.id == "timestamp with time zone":
+            storage = {"zone": "UTC"}
+        cell = {
+            "decimal": "#{}::DOUBLE",
+            "uuid": "#{}::VARCHAR",
+            "timestamp with time zone": "make_timestamp(epoch_us(#{}))",
+        }
+        (values,) = (
+            source.select(duckdb.SQLExpression(cell.get(kind.id, "#{}").format(j + 1))).fetchnumpy().values()
+        )
+        cells = _from_duckdb(name, values)
+        cells = replace(
+            cells,
+            values=cells.values.astype("M8[D]") if kind.id == "date" else cells.values,
+            storage=cells.storage | storage,
+        )
+        if cells.labels is not None and name not in options.as_text:
+            reading = Reading(
+                options.decimal,
+                options.dates,
+                options.gaps,
+                place=lambda row: f"row {row + 1}",
+                for_command=True,
+            )
+            cells = read_spelled(replace(cells, storage={"dtype": "String"}), reading)
+        table.append(cells)
+    return table
+
+
+def _from_duckdb(name: str, values: Any) -> Cells:
+    if values.dtype == object:
+        return Cells.of_objects(name, values.tolist())
+    plain = np.where(np.ma.getmaskarray(values), np.zeros(1, values.dtype), np.ma.getdata(values))
+    return Cells(name, plain, np.ma.getmaskarray(values) | (plain != plain))
+
+
+def _read_text(path: str, options: Options) -> list[Cells]:
+    connection = connect()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open(
+            sys.stdin.fileno() if path == "-" else path, encoding="utf-8-sig", closefd=path != "-"
+        ) as source,
+    ):
+        with open(rows := Path(folder, "rows.csv"), "w", encoding="utf-8", newline="") as target:
+            outline = copy_rows(source, target, options.separator, options.header, options.skip)
+        _load(connection, rows, outline)
+    filled = connection.execute("SELECT count(nullif(trim(COLUMNS(*)), '')) FROM cells").fetchone()
+    headed = outline.names or [""] * outline.width
+    places = [
+        j for j in range(outline.width) if headed[j] or filled[j]
+    ]  # not what a closing separator leaves
+    names = [
+        headed[j] or (str(i + 1) if outline.names is None else f"column{i + 1}") for i, j in enumerate(places)
+    ]
+    usual = None if outline.separator == ";" else "."
+    reading = Reading(
+        options.decimal, options.dates, options.gaps, usual, lambda row: f"line {outline.lines[row]}", True
+    )
+    texts = [Text(connection, j, name, reading) for j, name in zip(places, names, strict=True)]
+    if len(marks := {text.decimal_evidence() for text in texts} - {None}) == 1:
+        reading = replace(reading, usual_decimal=marks.pop(), settled=True)
+    as_text, table = {position(name, names) for name in options.as_text}, []
+    with progress(len(wanted := _wanted(names, options)), "reading") as tick:
+        for i in wanted:
+            cells = None if i in as_text else Text(connection, places[i], names[i], reading).typed()
+            if cells is None:
+                (values,) = connection.execute(f"SELECT c{places[i]} FROM cells").fetchnumpy().values()
+                cells = Cells.of_objects(names[i], values.tolist())
+                cells = tidied(cells, options.gaps)
+            table.append(cells if outline.names else _unnamed(cells, i))
+            tick(1)
+    return table
+
+
+def _load(connection: Any, rows: Path, outline: Outline) -> None:
+    """Fill the table `cells` with text, and refuse a row with too many cells or too few."""
+    connection.execute(
+        """CREATE TABLE cells AS FROM read_csv($path, delim = $separator, columns = $columns, quote = '"',
+        escape = '"', new_line = '\\n', header = false, auto_detect = false, store_rejects = true)""",
+        {
+            "path": literal(rows),
+            "separator": outline.separator,
+            "columns": {f"c{j}": "VARCHAR" for j in range(outline.width)},
+        },
+    )
+    if rejected := connection.execute(
+        "SELECT line, error_type FROM reject_errors ORDER BY line LIMIT 1"
+    ).fetchone():
+        line, kind = outline.lines[min(rejected[0], len(outline.lines)) - 1], rejected[1]
+        problems = {
+            "MISSING COLUMNS": "has fewer than the table's {} cells",
+            "TOO MANY COLUMNS": "has more than the table's {} cells",
+        }
+        problem = problems.get(
+            kind, "has a stray quote" if "QUOTE" in kind else f"is malformed ({kind.lower()})"
+        ).format(outline.width)
+        raise ValueError(f"line {line} {problem}; correct it, or check --separator and --skip")

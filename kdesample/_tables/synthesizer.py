@@ -1,0 +1,300 @@
+"""`Synthesizer`: real tables in, new rows out."""
+
+import contextlib
+import numbers
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from kdesample import _checks as check
+from kdesample._estimator import Estimator
+from kdesample._kde import describe_weights
+from kdesample._progress import progress
+from kdesample._samplers.generate import METHODS
+from kdesample._storage import File, write_model
+from kdesample._tables.cells import Cells, joined, native, read_cells, write_cells
+from kdesample._tables.columns import Column, Levels, Numbers
+from kdesample._tables.fitting import fit_table
+from kdesample._tables.kinds import KINDS
+from kdesample._tables.model import TableModel
+from kdesample._tables.spelling import Reading, read_spelled, spelled
+from kdesample._types import Array, Data, Eps, Seed
+
+MOST_COLUMNS = 200
+_PIECE = 2_000_000  # cells that are drawn at a time
+
+
+class Synthesizer(Estimator):
+    """New rows for a real table, with categories, whole numbers, dates and gaps.
+
+    Each numeric column is mapped to normal scores, and the scores and categories are modelled together by
+    Q-aggregated, cluster-shaped KDEs. Names, ids and free text are replaced by placeholders. None of this is
+    differential privacy.
+
+    Parameters
+    ----------
+    kinds : dict, optional
+        `{column: kind}` where the inferred kind is not the one that you want: "continuous", "integer",
+        "categorical" or "placeholder".
+    bounds : dict, optional
+        `{column: (lower, upper)}`, with None for an open end. A column that is never negative stays so anyway.
+    periodic : dict, optional
+        `{column: (start, end)}` for an angle or an hour, such as `(0, 360)`.
+    rng : seed
+        For the fit, which is repeatable by default.
+
+    Attributes
+    ----------
+    kinds_ : dict
+        How each column was read.
+    bandwidths_, weights_ : array (members,)
+        The candidates and their weights in the model.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> table = np.c_[rng.poisson(3, 200), rng.exponential(size=200)]
+    >>> model = Synthesizer().fit(table)
+    >>> model.kinds_
+    {0: 'integer', 1: 'continuous'}
+    >>> model.sample(3, given={0: 2}, rng=0)[:, 0]
+    array([2., 2., 2.])
+    """
+
+    bandwidths_: Array
+    weights_: Array
+    _model: TableModel
+    _library: str
+
+    def __init__(
+        self,
+        *,
+        kinds: Mapping[Any, str] | None = None,
+        bounds: Mapping[Any, Any] | None = None,
+        periodic: Mapping[Any, Any] | None = None,
+        rng: Seed = 0,
+    ) -> None:
+        self.kinds, self.bounds, self.periodic, self.rng = kinds, bounds, periodic, rng
+
+    def fit(self, table: Data, y: Any = None) -> Self:
+        """Fit to a pandas or Polars frame, or to an array. `y` is ignored."""
+        library, columns = read_cells(table)
+        if not columns or len(columns[0]) < 2:
+            raise ValueError(
+                f"the table has {len(columns[0]) if columns else 0} rows and {len(columns)} columns; it needs at least 2 rows and 1 column"
+            )
+        if len(columns) > MOST_COLUMNS:
+            raise ValueError(f"the table has {len(columns):,} columns, over the limit of {MOST_COLUMNS}")
+        kinds, bounds, periodic = self.kinds or {}, self.bounds or {}, self.periodic or {}
+        for name in (*kinds, *bounds, *periodic):
+            _position(name, columns)
+        for name, kind in kinds.items():
+            check.choice(kind, f"the kind of column {name!r}", KINDS)
+        if library != "cells":  # a file's cells have been read already
+            as_text = [
+                kinds.get(c.name) in ("categorical", "placeholder")
+                or c.storage["dtype"].lower() in ("category", "categorical", "enum")
+                for c in columns
+            ]
+            columns = [
+                c if text else read_spelled(c, Reading()) for c, text in zip(columns, as_text, strict=True)
+            ]
+        self._model, fit = fit_table(columns, kinds, bounds, periodic, np.random.default_rng(self.rng))
+        self._library, self.weights_ = library, fit.weights
+        self.bandwidths_ = np.resize(fit.dictionary.bandwidths, len(fit.weights))
+        if hidden := [
+            name
+            for name, kind in self.kinds_.items()
+            if kind in ("placeholder", "pseudonym") and name not in kinds
+        ]:
+            print(
+                f"kdesample: names, ids or free text are replaced by placeholders in {', '.join(map(repr, hidden))}",
+                file=sys.stderr,
+            )
+        return self
+
+    @property
+    def kinds_(self) -> dict[Any, str]:
+        """How each column was read."""
+        return {column.name: column.kind for column in self._model.columns}
+
+    def summary(self) -> str:
+        """A line for each column, saying how it was read, and one for the bandwidths that have weight."""
+        columns, sources = self._model.columns, {link.target: link.source for link in self._model.links}
+        width, lines = max(len(str(column.name)) for column in columns), []
+        for j, column in enumerate(columns):
+            follows = (
+                f", follows from {columns[sources[j]].name}"
+                if j in sources and isinstance(column, Levels)
+                else ""
+            )
+            lines.append(
+                f"{column.name!s:{width}}  {_describe(column)}{', with gaps' * column.gaps}{follows}"
+            )
+        return "\n".join(
+            [*lines, describe_weights(self.bandwidths_, np.where(self.weights_ < 1e-3, 0, self.weights_))]
+        )
+
+    def __repr__(self) -> str:
+        return f"{self._call()}\n{self.summary()}" if self.__sklearn_is_fitted__() else self._call()
+
+    def sample(
+        self,
+        n: int = 1,
+        *,
+        given: Mapping[Any, Any] | None = None,
+        method: str = "direct",
+        eps: Eps = "auto",
+        rng: Seed = None,
+    ) -> Data:
+        """Draw new rows, as the kind of table that was fitted.
+
+        Parameters
+        ----------
+        given : dict, optional
+            `{column: value}` for the rows to have. The other columns are drawn given those. None is a gap.
+        method, eps
+            As for `KDE.sample`. The sampler moves the numeric columns, and the categories follow from where it ends.
+        """
+        size = check.sample_size(n, 3 * len(self._model.columns))
+        pieces = list(self._pieces(size, given, method, eps, rng))
+        return self._write(self._library, [joined(parts) for parts in zip(*pieces, strict=True)])
+
+    def _pieces(
+        self, n: int, given: Mapping[Any, Any] | None, method: str, eps: Eps, rng: Seed
+    ) -> Iterator[list[Cells]]:
+        """At least one piece, of bounded size."""
+        check.choice(method, "method", METHODS)
+        columns, fixed = self._model.columns, {}
+        for name, value in (given or {}).items():
+            if np.ndim(value):
+                raise ValueError(f"given takes one value for column {name!r}, not {value!r}")
+            j = _position(name, columns)
+            fixed[j] = _conformed(Cells.of_objects(name, [value]), columns[j])
+        sizes = in_pieces(n, len(columns), method)
+        return self._model.pieces(sizes, fixed, method, eps, np.random.default_rng(rng))
+
+    @staticmethod
+    def _write(library: str, columns: Sequence[Cells]) -> Data:
+        if library == "cells":  # a model that the command fitted has no library of its own
+            return write_cells(*native(columns))
+        return write_cells(library, list(map(spelled, columns)))
+
+    def _matched(self, table: Data) -> tuple[str, list[Cells], list[int], list[Cells]]:
+        """A table's library and columns; and for each of the model's columns, its place there and its cells."""
+        (library, found), columns = read_cells(table), self._model.columns
+        if library == "numpy" and len(found) != len(columns):
+            raise ValueError(
+                f"the table has shape {np.shape(table)}, but the model needs (m, {len(columns)})"
+            )
+        places = [
+            j if library == "numpy" else _position(column.name, found) for j, column in enumerate(columns)
+        ]
+        return (
+            library,
+            found,
+            places,
+            [_conformed(found[j], column) for j, column in zip(places, columns, strict=True)],
+        )
+
+    def logpdf(self, table: Data) -> Array:
+        """Each row's log-density (m,), with gaps summed out and placeholder columns ignored.
+
+        It is exact for continuous columns and categories. An integer, a date or a popular value contributes
+        its probability, and a rounded number its probability over the rounding step; those are approximate.
+        """
+        return self._model.logpdf(self._matched(table)[3])
+
+    def score(self, table: Data, y: Any = None) -> float:
+        """The total log-likelihood, as in scikit-learn."""
+        return float(self.logpdf(table).sum())
+
+    def impute(self, table: Data, *, rng: Seed = None) -> Data:
+        """A copy of the table with each gap filled by a draw given the rest of its row.
+
+        Gaps stay in the columns that are replaced by placeholders. Call it again for multiple imputation.
+        """
+        library, found, places, cells = self._matched(table)
+        drawn = self._model.impute(cells, np.random.default_rng(rng))
+        for j, column, own, new in zip(places, self._model.columns, cells, drawn, strict=True):
+            if own.missing.any() and column.kind not in ("placeholder", "pseudonym"):
+                new = spelled(new) if found[j].labels is not None else new
+                both = joined([found[j], new]) if not own.missing.all() else joined([new, new])
+                found[j] = both.take(np.arange(len(own)) + len(own) * own.missing)
+        return write_cells(library, found)
+
+    def save(self, path: File) -> None:
+        """Write the model to an .npz file that `load` reads. Training rows can be recovered from it."""
+        params: dict[str, Any] = {
+            name: value and [[k, _plain(v)] for k, v in value.items()]
+            for name, value in self.get_params().items()
+            if name != "rng"
+        }
+        params["rng"] = self.rng if isinstance(self.rng, int | np.integer) else None
+        fitted = {"library": self._library, "bandwidths": self.bandwidths_, "weights": self.weights_}
+        write_model(path, "Synthesizer", {"params": params, "model": self._model.state(), **fitted})
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> "Synthesizer":
+        params = {
+            name: {k: tuple(v) if isinstance(v, list) else v for k, v in value}
+            if isinstance(value, list)
+            else value
+            for name, value in state["params"].items()
+        }
+        model = cls(**params)
+        model._model, model._library = TableModel.restore(state["model"]), state["library"]
+        model.bandwidths_, model.weights_ = state["bandwidths"], state["weights"]
+        return model
+
+
+def in_pieces(n: int, columns: int, method: str) -> Iterator[int]:
+    """The sizes of the pieces to draw n rows in, under a progress bar. Sobol points cannot be split."""
+    size = {"direct": _PIECE // columns, "sobol": max(n, 1)}.get(method, 2**14)
+    with progress(n, "sampling") if n > size else contextlib.nullcontext(lambda done: None) as tick:
+        for start in range(0, max(n, 1), size):
+            yield min(size, n - start)
+            tick(size)
+
+
+def _plain(option: Any) -> Any:
+    """An option with its dates as text."""
+    return (
+        option
+        if isinstance(option, str)
+        else [end if isinstance(end, numbers.Real | None) else str(end) for end in option]
+    )
+
+
+def _position(name: Any, columns: Sequence[Any]) -> int:
+    names = [column.name for column in columns]
+    if name not in names:
+        raise ValueError(f"there is no column {name!r}; the columns are {', '.join(map(repr, names))}")
+    return names.index(name)
+
+
+def _conformed(cells: Cells, column: Column) -> Cells:
+    """Text cells as the numbers or dates that the column holds, if it does."""
+    if column.kind == "placeholder" or (isinstance(column, Levels) and column.labels is not None):
+        return cells
+    spelling = column.storage.get("spelling", {})
+    order = re.match(r"%([dm])\W%[dm]", spelling.get("format", ""))
+    return read_spelled(cells, Reading(spelling.get("mark"), order and {"d": "dmy", "m": "mdy"}[order[1]]))
+
+
+def _describe(column: Column) -> str:
+    if column.kind == "placeholder":
+        return "names, ids or free text: replaced by placeholders"
+    if column.kind == "pseudonym":
+        return f"names or ids: replaced by {column.n_codes - column.gaps} placeholders"
+    if not isinstance(column, Numbers):
+        return column.kind + f", {column.n_codes - column.gaps} levels" * (column.kind == "categorical")
+    step = (
+        f" to {column.step / 10**column.decimals:g}"
+        if column.decimals
+        else f", in steps of {column.step}" * (column.kind == "integer" and column.step > 1)
+    )
+    return column.kind + step + (", periodic" if column.period else ", bounded" * column.declared)

@@ -1,0 +1,153 @@
+"""Write a table, piece by piece, as CSV, TSV, Parquet or .npy, or to standard output."""
+
+import csv
+import io
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from kdesample._storage import replacing
+from kdesample._tables.cells import Cells
+from kdesample._tables.reading import literal
+from kdesample._tables.spelling import connect, spelled
+
+_FORMATS = {
+    ".csv": ",",
+    ".txt": ",",
+    "": ",",
+    ".tsv": "\t",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".npy": "npy",
+}
+
+
+def format_of(path: str) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in _FORMATS:
+        raise ValueError(f"cannot write {path}: its name must end in .csv, .tsv, .parquet or .npy")
+    return _FORMATS[suffix]
+
+
+def write_table(path: str, pieces: Iterable[Sequence[Cells]], n: int) -> None:
+    """Write `n` rows. A file appears only when it is whole; "-" is standard output, as CSV."""
+    import duckdb
+
+    if path == "-":
+        _write_text(sys.stdout.buffer, pieces, ",")
+        sys.stdout.buffer.flush()
+        return
+    form = format_of(path)
+    with replacing(path) as draft:
+        try:
+            if form == "parquet":
+                _write_parquet(draft, pieces)
+            else:
+                with draft.open("wb") as file:
+                    _write_npy(file, pieces, n) if form == "npy" else _write_text(file, pieces, form)
+        except duckdb.IOException as error:
+            raise OSError(str(error).rpartition(": ")[2]) from error
+
+
+def _inert(text: str) -> str:
+    """Text that no spreadsheet takes for a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and text not in ("+", "-") else text
+
+
+def _write_text(file: IO[bytes], pieces: Iterable[Sequence[Cells]], separator: str) -> None:
+    connection = connect()
+    with tempfile.TemporaryDirectory() as folder:
+        part = Path(folder, "part.csv")
+        for number, piece in enumerate(pieces):
+            if not number and not all(
+                cells.storage.get("unnamed") or isinstance(cells.name, int) for cells in piece
+            ):
+                line = io.StringIO()
+                csv.writer(line, delimiter=separator, lineterminator="\n").writerow(
+                    _inert(str(cells.name)) for cells in piece
+                )
+                file.write(line.getvalue().encode())
+            _relation(connection, list(map(_for_text, piece)), as_text=True).write_csv(
+                str(part), sep=separator, header=False
+            )
+            with part.open("rb") as written:
+                shutil.copyfileobj(written, file)
+
+
+def _for_text(cells: Cells) -> Cells:
+    """Numbers and dates have one spelling in every file that we write, but keep their units."""
+    spelling = cells.storage.get("spelling", {})
+    if spelling.get("prefix") or spelling.get("suffix"):
+        return spelled(replace(cells, storage={"spelling": spelling | {"mark": "."}}))
+    return cells if cells.labels is None else replace(cells, labels=list(map(_inert, cells.labels)))
+
+
+def _write_parquet(path: Path, pieces: Iterable[Sequence[Cells]]) -> None:
+    import duckdb
+
+    connection, parts, names = connect(), [], []
+    with tempfile.TemporaryDirectory(dir=path.parent if path.is_file() else None, prefix=".") as folder:
+        for number, piece in enumerate(pieces):
+            names, part = [str(cells.name) for cells in piece], Path(folder, f"{number}.parquet")
+            _relation(
+                connection, [spelled(c) if "dtype" in c.storage else c for c in piece], as_text=False
+            ).write_parquet(str(part))
+            parts.append(literal(part))
+        named = (duckdb.ColumnExpression(f"c{j}").alias(name) for j, name in enumerate(names))
+        connection.read_parquet(parts, hive_partitioning=False).select(*named).write_parquet(
+            str(path.absolute()), use_tmp_file=False
+        )
+
+
+def _relation(connection: Any, piece: Sequence[Cells], as_text: bool) -> Any:
+    """A piece as a DuckDB table with columns c0, c1 and so on."""
+    arrays, selected, labels = {}, [], {}
+    for j, cells in enumerate(piece):
+        values, kind, storage, cell = cells.values, cells.values.dtype.kind, cells.storage, f"v{j}"
+        if cells.labels is not None:
+            labels[f"l{j}"], cell = list(cells.labels), f"($l{j}::VARCHAR[])[v{j} + 1]"
+        elif kind in "mM":
+            day, values = values.dtype == "M8[D]", values.astype(f"{kind}8[us]").astype(np.int64)
+            cell = (
+                f"to_microseconds(v{j})"
+                if kind == "m" and not storage.get("clock")
+                else f"make_timestamp(v{j})"
+            )
+            cell += "::DATE" if day else "::TIME" if storage.get("clock") else ""
+            if "zone" in storage:
+                cell = f"{cell} || '+00:00'" if as_text else f"make_timestamptz(v{j})"
+        elif storage.get("dtype") == "Decimal":
+            cell += "::DECIMAL({:d}, {:d})".format(storage["arguments"][0] or 38, storage["arguments"][1])
+        arrays[f"v{j}"], arrays[f"m{j}"] = np.ascontiguousarray(values), np.ascontiguousarray(cells.missing)
+        selected.append(f"CASE WHEN NOT m{j} THEN {cell} END AS c{j}")
+    connection.register("arrays", arrays)
+    connection.execute(f"CREATE OR REPLACE TABLE piece AS SELECT {', '.join(selected)} FROM arrays", labels)
+    return connection.table("piece")
+
+
+def _write_npy(file: IO[bytes], pieces: Iterable[Sequence[Cells]], n: int) -> None:
+    for number, piece in enumerate(pieces):
+        if other := [
+            cells.name for cells in piece if cells.labels is not None or cells.values.dtype.kind in "mM"
+        ]:
+            raise ValueError(
+                f".npy holds only numbers, and column {other[0]!r} is not one; write .csv or .parquet"
+            )
+        dtype = np.result_type(
+            *(cells.values.dtype for cells in piece),
+            *(np.float32 for cells in piece if cells.storage.get("gaps")),
+        )
+        if not number:
+            header = {"descr": dtype.str, "fortran_order": False, "shape": (n, len(piece))}
+            np.lib.format.write_array_header_1_0(file, header)
+        columns = [
+            np.where(cells.missing, np.nan, cells.values) if cells.missing.any() else cells.values
+            for cells in piece
+        ]
+        file.write(np.column_stack(columns).astype(dtype).tobytes())
