@@ -135,7 +135,9 @@ def copying(synthetic: Data, train: Data, held_out: Data) -> float:
 
     train, held_out, synthetic = _samples(1, train=train, held_out=held_out, synthetic=synthetic)
     spread = np.where(np.ptp(train, axis=0) > 0, train.std(axis=0), 1)
-    near, far = (KDTree(rows / spread).query(synthetic / spread)[0] for rows in (train, held_out))
+    trees, (near, far) = [KDTree(rows / spread) for rows in (train, held_out)], np.empty((2, len(synthetic)))
+    for part in batches(len(synthetic), 256 * len(spread), "comparing"):
+        near[part], far[part] = (tree.query(synthetic[part] / spread)[0] for tree in trees)
     tied = np.isclose(near, far, rtol=1e-9, atol=0)
     wins, losses = (near < far)[~tied].sum() / len(train), (near > far)[~tied].sum() / len(held_out)
     return float(0.5 * tied.mean() + (1 - tied.mean()) * wins / (wins + losses or 1))

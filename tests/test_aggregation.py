@@ -81,6 +81,7 @@ def test_q_under_a_weight_function(name, w):
 
 def test_select():
     assert_array_equal(weights_of(aggregator="select"), min(np.eye(5), key=risk))
+    assert weights_of(aggregator="select", prior=[1e-9, 1e-9, 1e-9, 1e-9, 1], beta=10)[4] == 1
 
 
 def test_convex():

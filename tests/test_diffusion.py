@@ -1,5 +1,7 @@
 """The probability flow against the quantile map, which it equals in one dimension."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,6 +9,7 @@ from scipy import optimize, stats
 from truth import assert_same_law, penguins
 
 import kdesample as ks
+from kdesample._samplers.solvers import multistep
 
 TWO_MODES = ks.Mixture([-1.0, 2.0], 0.5, [0.7, 0.3], rtol=0)
 Z = np.linspace(-2.5, 2.5, 21)
@@ -31,6 +34,12 @@ def test_each_solver_has_its_order(solver, order, cost, schedule):
     coarse, fine = (np.abs(run.samples.ravel() - quantiles(TWO_MODES, Z)).mean() for run in runs)
     assert abs(np.log2(coarse / fine) - order) < 0.25
     assert runs[1].n_evals - runs[0].n_evals == 64 * cost
+
+
+def test_multistep_integrates_a_parabola_exactly_on_uneven_steps():
+    flow, step = SimpleNamespace(velocity=lambda x, t: 3 * t**2), multistep()
+    gains = [step(flow, 0.0, start, stop) for start, stop in [(9, 7), (7, 6), (6, 2)]]
+    assert_allclose(gains[-1], 2**3 - 6**3)
 
 
 @pytest.mark.parametrize("schedule", ["cosine", "karras", "ddpm", "flow-matching"])
@@ -122,6 +131,13 @@ def test_a_high_floor_slows_the_flow_and_is_reported():
     assert_allclose(
         floored.samples.ravel(), TWO_MODES.mean() + Z * np.sqrt(9 + TWO_MODES.cov().item()), atol=1e-6
     )
+
+
+def test_a_numeric_floor_is_a_density_of_the_state():
+    # From t = 1 to 1/2 on the straight path, a unit normal's state has variance t**2 + (1 - t)**2.
+    options = {"schedule": "flow-matching", "solver": "euler", "n_steps": 2}
+    run = ks.probability_flow(ks.Mixture([0.0], 1.0), Z, eps=stats.norm(0, 0.5**0.5).pdf(0.8), **options)
+    assert run.under_floor == np.mean(np.abs(Z / 2) > 0.8)
 
 
 def test_a_numeric_floor_is_in_data_units():

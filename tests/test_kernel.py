@@ -51,6 +51,34 @@ def test_far_origins_and_narrow_kernels(rng, origin, bandwidth, dtype):
     assert_within_rtol(mixture, x, mixture.logpdf(x), mixture.grad_logpdf(x), rounding)
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("distance", [1e2, 1e3, 1e4, 1e5, 1e8, 1e10, 1e15])
+def test_a_far_block_between_near_ones_changes_nothing(rng, distance, dtype):
+    mixture = ks.Mixture([[0, 0], [distance, 0], [1, 1]], [np.eye(2)] * 3, dtype=dtype)
+    x = rng.normal(size=(500, 2)) * np.geomspace(1, 30, 500)[:, None]
+    rounding = 1e-13 if dtype == "float64" else 10 * SINGLE
+    assert_within_rtol(mixture, x, mixture.logpdf(x), mixture.grad_logpdf(x), rounding)
+
+
+@settings(max_examples=150)
+@given(seed=st.integers(0, 2**32), dtype=st.sampled_from(["float64", "float32"]))
+def test_blocks_of_wildly_different_places_widths_and_weights(seed, dtype):
+    rng = np.random.default_rng(seed)
+    d, sizes = rng.integers(1, 8), rng.choice([1, 3, 70], 6)
+    places = rng.normal(size=(6, d)) * 10 ** rng.uniform(-2, 12, (6, 1)) * (rng.random((6, 1)) < 0.5)
+    widths = 10 ** (rng.uniform(-1, 1, 6) * rng.choice([0.3, 6]))
+    spreads = (widths * 10 ** rng.uniform(-1, 2, 6)).repeat(sizes)[:, None]
+    centres = places.repeat(sizes, axis=0) + spreads * rng.normal(size=(sizes.sum(), d))
+    weights = 10 ** (rng.uniform(-1, 0, 6) * rng.choice([1, 200])).repeat(sizes)
+    mixture = ks.Mixture(centres, widths[:, None, None] ** 2 * np.eye(d), weights, sizes=sizes, dtype=dtype)
+    near = rng.integers(sizes.sum(), size=67)
+    x = centres[near] + (widths.repeat(sizes)[near] * np.geomspace(1, 1e5, 67))[:, None] * rng.normal(
+        size=(67, d)
+    )
+    rounding = 1e-13 if dtype == "float64" else 10 * SINGLE
+    assert_within_rtol(mixture, x, *mixture.evaluate(x), rounding)
+
+
 def test_weights_may_span_the_whole_range_of_floats(rng):
     mixture = ks.Mixture(100 * rng.normal(size=(100, 2)), 1.0, 10 ** rng.uniform(-300, 0, 100))
     x = mixture.centres + rng.normal(size=(100, 2))

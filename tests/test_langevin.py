@@ -4,6 +4,7 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
+from numba.core import event
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from truth import assert_same_law
@@ -84,9 +85,12 @@ def test_tuning_finds_the_units_for_many_chains_and_for_one(rng, target):
     assert 0.45 < one.acceptance < 0.7
 
 
-def test_a_pair_of_numba_functions():
+def test_a_pair_of_numba_functions_is_compiled_once():
     pair = numba.njit(lambda x: -x[0] * x[0] / 2), numba.njit(lambda x: (-x[0],))
     assert_allclose(ks.langevin(pair, np.zeros(10_000), n_steps=20, rng=0).samples.var(), 1, rtol=0.05)
+    with event.install_recorder("numba:compile") as recorder:
+        ks.langevin(pair, np.zeros(10_000), n_steps=1)
+    assert not recorder.buffer
 
 
 @pytest.mark.parametrize(

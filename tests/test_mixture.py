@@ -65,6 +65,11 @@ def test_the_automatic_floor_is_a_chi_square_quantile_under_the_lowest_peak(mixt
     assert_allclose(mixture.log_floor(), np.log(peaks.min()) - stats.chi2(3).isf(1e-8) / 2)
 
 
+def test_the_automatic_floor_sinks_with_the_square_of_n():
+    expected = stats.norm.logpdf(stats.norm.isf(1e-10 / 2)) - np.log(1e5)
+    assert_allclose(ks.Mixture(np.arange(100_000), 1.0).log_floor(), expected)
+
+
 def test_draws_and_moments(mixture, rng):
     counts = rng.multinomial(200_000, mixture.weights)
     exact = np.vstack([n.rvs(count, rng) for n, count in zip(components(mixture), counts, strict=True)])

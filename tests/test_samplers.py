@@ -98,6 +98,14 @@ def test_default_samples_cannot_be_told_from_direct_draws(name):
         assert_same_law(kde.sample(10_000, method=method, rng=1), exact, centres)
 
 
+@pytest.mark.parametrize("method", ["flow", "langevin", "sde"])
+def test_a_row_of_sentinel_values_leaves_the_rest_right(rng, method):
+    kde = ks.KDE().fit(np.r_[rng.normal(size=(99, 2)), [[9_999_999_999] * 2]])
+    samples, exact = kde.sample(3000, method=method, rng=1), kde.sample(20_000, rng=2)
+    assert 15 < (samples[:, 0] > 9e9).sum() < 50
+    assert_same_law(*(rows[np.abs(rows).max(axis=1) < 100] for rows in (samples, exact)))
+
+
 def test_the_score_alone_drives_them(monkeypatch):
     kde = ks.KDE().fit(penguins())
     monkeypatch.delattr(ks.Mixture, "draw")

@@ -3,6 +3,7 @@
 from unittest import mock
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -81,6 +82,17 @@ def test_grid(seed, kind, weighted, rtol, size):
     with spy_on(Grid, "__call__") as grid:
         check(mixture, x)
     assert sum(call.args[1].shape[1] for call in grid.call_args_list) > len(x) / 2, "grids served few queries"
+
+
+@pytest.mark.parametrize("rtol", [1e-8, 1e-5, 1e-2])
+@pytest.mark.parametrize("d", [1, 2])
+def test_grid_in_its_worst_case(rtol, d):
+    """All the weight is at one point, so all of it leaves a query's window at once."""
+    x = np.linspace(-12, 12, 20_000)[:, None] * [1, 0.1][:d]
+    with spy_on(Grid, "__call__") as grid:
+        logp, score = ks.Mixture(np.full((20_000, d), 0.3), 1.0, rtol=rtol).evaluate(x)
+    assert grid.called
+    assert_within_rtol(ks.Mixture(np.full((1, d), 0.3), 1.0, rtol=rtol), x, logp, score)
 
 
 def test_rtol_zero_takes_no_shortcut():

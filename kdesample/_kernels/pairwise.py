@@ -129,6 +129,7 @@ def _sum_leaves(layout: Layout, scratch: Scratch, block: int, alone: bool, momen
     stack, boxes, tree = scratch.stack, layout.boxes, len(layout.boxes) > 0
     stack[0, 0], stack[0, 1] = layout.first_leaf[block], layout.first_leaf[block + 1]
     depth, counted = 1, False
+    dot = not alone and _suits_dot_products(layout, scratch, block)
     while depth:
         depth -= 1
         first, last = stack[depth, 0], stack[depth, 1]
@@ -147,8 +148,15 @@ def _sum_leaves(layout: Layout, scratch: Scratch, block: int, alone: bool, momen
             _sum_alone(layout, scratch, first, last, moments)
         else:
             for leaf in range(first, last):
-                _sum_tile(layout, scratch, leaf, layout.radii[block] <= layout.dot_radius, moments)
+                _sum_tile(layout, scratch, leaf, dot, moments)
     return counted
+
+
+@helper
+def _suits_dot_products(layout: Layout, scratch: Scratch, block: int) -> bool:
+    """The centres must be near the origin. So must the queries, or their norms would round the top away."""
+    norm = load(scratch.state, (NORM, 0))
+    return layout.radii[block] <= layout.dot_radius and not any_above(norm * norm, 2.0**40)
 
 
 @helper
@@ -182,7 +190,7 @@ def _sum_tile(layout: Layout, scratch: Scratch, leaf: int, dot: bool, moments: b
     highest = _dot_logits(layout, scratch, leaf) if dot else _difference_logits(layout, scratch, leaf)
     peak = maximum(load(state, (PEAK, 0)), highest - lift)
     lifted = rounded(maximum(highest, peak + lift))
-    top = maximum(lifted - lift, before - 1.0)
+    top = maximum(lifted - lift, before - 2.0)
     store(state, (PEAK, 0), peak)
     rescale, total = exp2(before - top, 0.0), fill(top, 0.0)
     count = _shortlist(layout, scratch, leaf, lifted - layout.margin)

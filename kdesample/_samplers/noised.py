@@ -35,6 +35,8 @@ class Noised:
                 covariance = np.diag(self.model.varying.astype(float))
             elif units == "standard" or not self.model.smooth:
                 covariance = np.diag(covariance.diagonal())
+            else:  # one wild row can correlate the columns to within rounding error
+                covariance += 1e-12 * np.diag(covariance.diagonal())
             self.factor, self.inverse = factors_of(covariance[None])[0], whitening_of(covariance[None])[0][0]
             self.log_volume = np.log(self.factor.diagonal()[self.model.varying]).sum()
             self.model = self.model.affine(self.inverse, self.origin)

@@ -1,5 +1,6 @@
 """The things that can be sampled, reduced to a log-density with its gradient, or to a denoiser."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -36,7 +37,7 @@ def log_density(target: Any, likelihood: Callable[[Array], Any] | None) -> Any:
     if hasattr(density, "grad_logpdf") and not isinstance(density, Mixture):
         density = getattr(density, "evaluate", (density.logpdf, density.grad_logpdf))
     if isinstance(density, tuple) and len(density) == 2 and all(map(callable, density)):
-        density = _joined(*density)
+        density = (_compiled_pair if all(map(is_jitted, density)) else _joined)(*density)
     if not (isinstance(density, Mixture) or callable(density)):
         raise TypeError(
             "target must be a fitted model, a function that returns (log-density, gradient), "
@@ -62,7 +63,12 @@ def _joined(logpdf: Any, grad_logpdf: Any) -> Any:
     def both(x: Array) -> tuple[Any, Any]:
         return logpdf(x), grad_logpdf(x)
 
-    return numba.njit(both) if is_jitted(logpdf) and is_jitted(grad_logpdf) else both
+    return both
+
+
+@functools.lru_cache(maxsize=16)  # a new function would be compiled anew, and the whole loop around it
+def _compiled_pair(logpdf: Any, grad_logpdf: Any) -> Any:
+    return numba.njit(_joined(logpdf, grad_logpdf))
 
 
 def _checked(function: Callable[[Array], Any]) -> LogDensity:
