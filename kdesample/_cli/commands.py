@@ -16,12 +16,13 @@ from kdesample import datasets
 from kdesample._kde import KDE
 from kdesample._loading import load
 from kdesample._samplers import generate
-from kdesample._storage import replacing
+from kdesample._storage import check_writable, replacing
 from kdesample._tables.cells import Cells
 from kdesample._tables.reading import Options, position, read_table
 from kdesample._tables.report import Report
-from kdesample._tables.spelling import Reading, read_spelled
+from kdesample._tables.spelling import read_spelled
 from kdesample._tables.synthesizer import Synthesizer, in_pieces
+from kdesample._tables.text import Reading
 from kdesample._tables.writing import format_of, write_table
 
 _MOST_ROWS = 10**10
@@ -166,10 +167,7 @@ def _check_output(output: str, *inputs: str) -> None:
     """Refuse, before any work, an output that cannot be written or that would replace an input."""
     if output == "-":
         return
-    if Path(output).is_dir() or not Path(output).absolute().parent.is_dir():
-        raise ValueError(
-            f"cannot write {output}: {'it is a folder' if Path(output).is_dir() else 'there is no such folder'}"
-        )
+    check_writable(output)
     if any(
         os.path.isfile(output) and os.path.exists(path) and os.path.samefile(output, path) for path in inputs
     ):

@@ -45,11 +45,11 @@ class Clusters:
         self.covariances = own * scatters + (1 - own) * pooled
         diagonals = np.einsum("kii->ki", self.covariances)
         if soften:
-            variances = diagonals.copy()
-            self.covariances *= 1 - _softening(
-                values - np.repeat(self.means, self.sizes, axis=0), len(self.means)
-            )
-            diagonals[:] = variances
+            residuals = values - np.repeat(self.means, self.sizes, axis=0)
+            amounts = np.full(len(parts), _softening(residuals, len(parts)))
+            for k in np.flatnonzero(self.sizes > d + 2):  # pooled, opposite correlations would look like none
+                amounts[k] = min(amounts[k], _softening(residuals[parts[k]], 1))
+            self.covariances *= 1 - amounts[:, None, None] * (1 - np.eye(d))
         diagonals += 1e-9 * diagonals + rows.steps**2 / 12
 
     def pooled(self) -> Array:

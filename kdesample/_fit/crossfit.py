@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kdesample import _checks as check
 from kdesample._aggregation.rules import Evidence, Rule, pool, weigh
 from kdesample._calculus import log_sum
 from kdesample._fit.dictionary import Dictionary, Members, OneShape, dictionary_of, with_ladder
@@ -29,7 +30,12 @@ class Fit(NamedTuple):
     safety: Sequence[int] = ()  # the members that only their safety weight keeps in use
 
     @classmethod
-    def of(cls, dictionary: Dictionary, folds: Sequence[Members], weights: Array, rows: Rows) -> "Fit":
+    def of(
+        cls, dictionary: Dictionary, folds: Sequence[Members], rule: Rule, evidence: Evidence, rows: Rows
+    ) -> "Fit":
+        count = len(evidence.gram)
+        prior = check.shares(rule.prior, count, "prior") * np.resize(dictionary.eligible(rows.size), count)
+        weights = rule._replace(prior=prior).weights(evidence)
         safe = dictionary.with_safety(weights, rows.effective_size)
         return cls(dictionary, folds, safe, np.flatnonzero(weights == 0).tolist())
 
@@ -89,7 +95,7 @@ def cross_fit(dictionary: Dictionary, rows: Rows, rule: Rule, folds: int, rng: n
     fitted, evidence = _judge(dictionary, splits, rule, rng)
     if not local or len(splits) < folds:
         fitted = [dictionary.fit(rows, rng)]
-    return Fit.of(dictionary, fitted, rule.weights(evidence), rows)
+    return Fit.of(dictionary, fitted, rule, evidence, rows)
 
 
 def single_split(
@@ -97,7 +103,7 @@ def single_split(
 ) -> Fit:
     """Keep the very members that were weighed, which is the case that the oracle inequality covers."""
     fitted, evidence = _judge(dictionary, [(training, held_out.at_most(_TRIAL_ROWS, rng))], rule, rng)
-    return Fit.of(dictionary, fitted, rule.weights(evidence), training)
+    return Fit.of(dictionary, fitted, rule, evidence, training)
 
 
 def best_family(rows: Rows, rng: np.random.Generator) -> str:
@@ -109,7 +115,7 @@ def best_family(rows: Rows, rng: np.random.Generator) -> str:
     for family in families:
         dictionary = with_ladder(dictionary_of(family), rows, None)
         evidence = _judge(dictionary, splits, stacking, np.random.default_rng(seed))[1]
-        weights = dictionary.with_safety(stacking.weights(evidence), rows.effective_size)
+        weights = Fit.of(dictionary, [], stacking, evidence, rows).weights
         likelihoods.append(log_sum(evidence.densities[:, weights > 0] + np.log(weights[weights > 0])))
     # No single row decides: each can cost a family only so much against the best one there.
     regrets = np.minimum(np.max(likelihoods, axis=0) - likelihoods, 10 + rows.values.shape[1])

@@ -69,6 +69,7 @@ class Dictionary:
     bandwidths: Array
     shapes: Callable[[Rows, np.random.Generator], Sequence[Any]]
     spread: float | None = None  # the bandwidth that is as wide as the data; None if the user chose the rungs
+    widest: float = 4.01  # in units of that; wider rungs are for safety alone
 
     def fit(self, rows: Rows, rng: np.random.Generator) -> Members:
         return Members(self.shapes(rows, rng), self.bandwidths)
@@ -76,6 +77,12 @@ class Dictionary:
     def points(self, rows: Rows, rng: np.random.Generator) -> Array:
         """Held-out rows, as the members are to be asked about them."""
         return rows.dequantized(rng)
+
+    def eligible(self, n: int) -> Array:
+        """Which rungs aggregation may give weight to. One stray row would buy the widest too much."""
+        if self.spread is None:
+            return np.ones(len(self.bandwidths), bool)
+        return self.bandwidths <= self.spread * (self.widest if n >= 10 else 1.5)
 
     def with_safety(self, weights: Array, n: float) -> Array:
         """Give about 1/n to three rungs above those in use, for a new row that is unlike any seen.

@@ -62,7 +62,7 @@ class Cells:
 
     @classmethod
     def _filled(cls, name: Any, present: list[Any], missing: Array, dtype: str) -> "Cells":
-        storage = {}
+        storage: dict[str, Any] = {}
         if isinstance(present[0], datetime.time):
             present = [
                 datetime.datetime.combine(datetime.date.min, t) - datetime.datetime.min for t in present
@@ -133,7 +133,8 @@ def read_cells(data: Data) -> tuple[str, list[Cells]]:
             array = np.asarray(data, object)  # a list may mix numbers with text
         if array.ndim not in (1, 2) or array.dtype.kind not in "biufmMOU":
             raise ValueError(
-                f"the table must be a pandas or Polars frame, or an array (rows, columns), not {array.dtype} of shape {array.shape}"
+                "the table must be a pandas or Polars frame or an array (rows, columns), "
+                f"not {array.dtype} of shape {array.shape}"
             )
         columns = enumerate((array if array.ndim == 2 else array[:, None]).T)
         return "numpy", [_stored(_from_numpy(k, column), dtype=column.dtype.str) for k, column in columns]

@@ -3,6 +3,7 @@
 Every column has an integer code for each cell, and one of numbers has a normal score too.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -65,6 +66,11 @@ class Column:
         return (codes == self.n_codes - 1) & self.gaps
 
 
+def tick_of(dtype: Any) -> Array:
+    """The unit of a type of dates or durations, as a duration."""
+    return np.array(1, f"m8[{np.datetime_data(dtype)[0]}]")
+
+
 def placeholders(name: Any, first: int | None, start: int, count: int) -> Cells:
     numbers, none = np.arange(count), np.zeros(count, bool)
     if first is not None:
@@ -77,7 +83,7 @@ class Levels(Column):
     """A column of a few distinct values. A gap is the last level."""
 
     values: Array
-    labels: list[str] | None
+    labels: Sequence[str] | None
 
     @property
     def n_codes(self) -> int:
@@ -135,7 +141,7 @@ class Numbers(Column):
         if np.isinf(cells.values).any():
             raise ValueError(f"column {self.name!r} has infinity at row {np.argmax(np.isinf(cells.values))}")
         if kind in "mM":
-            x = (cells.values - np.array(self.origin).astype(own)) / np.timedelta64(1, np.datetime_data(own))
+            x = (cells.values - np.array(self.origin).astype(own)) / tick_of(own)
         elif kind in "iu" and own.kind in "iu":
             x = (cells.values.astype(np.int64) - self.origin).astype(float)
         else:
@@ -163,7 +169,7 @@ class Numbers(Column):
             or high < -30
         ):
             raise ValueError(
-                f"column {self.name!r} cannot have {cell.objects()[0]}: it is outside the values that the model gives"
+                f"column {self.name!r} cannot have {cell.objects()[0]}: the model never gives that value"
             )
         return low, high
 

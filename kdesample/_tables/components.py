@@ -20,6 +20,7 @@ from kdesample._mixture import Mixture, combine
 from kdesample._types import Array, Seed
 
 _CLUSTER_COUNTS = (1, 2, 3, 8, 16, 32)
+_PRIOR_ROWS = 0.25  # of the whole table's levels, added to each cluster's
 _BANDWIDTHS = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1, 1.4, 2, 4, 32, 1000)
 
 
@@ -157,10 +158,10 @@ class Components:
 
 
 def combined(members: Sequence[Components], weights: Array) -> Components:
-    fields = (
-        np.concatenate([getattr(member, name) for member in members]) for name in ("own", "keep", "chances")
+    own, keep, chances = (
+        np.concatenate([vars(m)[name] for m in members]) for name in ("own", "keep", "chances")
     )
-    return Components(combine([member.mixture for member in members], weights), *fields, members[0].edges)
+    return Components(combine([m.mixture for m in members], weights), own, keep, chances, members[0].edges)
 
 
 class CodedClusters:
@@ -177,7 +178,9 @@ class CodedClusters:
         counts = np.add.reduceat(
             one_hot(codes[clusters.rows.index], edges, np.float32) * weights[:, None], clusters.bounds[:-1]
         )
-        self.chances = (counts + shares) / (np.add.reduceat(weights, clusters.bounds[:-1]) + 1)[:, None]
+        self.chances = (counts + _PRIOR_ROWS * shares) / (
+            np.add.reduceat(weights, clusters.bounds[:-1]) + _PRIOR_ROWS
+        )[:, None]
 
     def member(self, bandwidth: float, dtype: Any, rtol: float) -> Components:
         keep = np.full(len(self.chances), 1 - min(bandwidth**2, 1))
@@ -200,4 +203,4 @@ def coded_dictionary(codes: Array, edges: Array, weights: Array) -> CodedDiction
     def shapes(rows: Rows, rng: np.random.Generator) -> list[CodedClusters]:
         return [CodedClusters(rows, codes, edges, shares, count, rng) for count in _CLUSTER_COUNTS]
 
-    return CodedDictionary("local", np.array(_BANDWIDTHS), shapes, 1.0, codes=codes)
+    return CodedDictionary("local", np.array(_BANDWIDTHS), shapes, 1.0, 1.5, codes=codes)

@@ -11,10 +11,11 @@ from kdesample._aggregation.rules import Rule
 from kdesample._fit.crossfit import Fit, cross_fit
 from kdesample._fit.rows import Rows
 from kdesample._progress import progress
+from kdesample._tables.building import disguised, fit_column
 from kdesample._tables.cells import Cells
 from kdesample._tables.columns import Levels, Numbers, Span
 from kdesample._tables.components import coded_dictionary, combined, one_hot
-from kdesample._tables.kinds import disguised, fit_column, infer_kind
+from kdesample._tables.kinds import infer_kind
 from kdesample._tables.links import find_links
 from kdesample._tables.maps import candidate_maps, choose_maps
 from kdesample._tables.model import TableModel, layout_of
@@ -31,7 +32,8 @@ def fit_table(
     periodic: Mapping[Any, Any],
     rng: np.random.Generator,
 ) -> tuple[TableModel, Fit]:
-    columns, positions = [], {}
+    columns: list[Any] = []
+    positions = {}
     codes = np.empty((len(table[0]), len(table)), np.int16, order="F")
     with progress(2 * len(table), "reading columns") as tick:
         for j, cells in enumerate(table):
@@ -79,10 +81,10 @@ def _without_copies(codes: Array, positions: Mapping[int, Array]) -> tuple[Array
     """
     n = len(codes)
     key, surprise = np.zeros(n, np.uint64), np.zeros(n)
-    multipliers = np.random.default_rng(0).integers(2**63, size=codes.shape[1], dtype=np.uint64) * 2 + 1
-    for j, multiplier in enumerate(multipliers):
+    rng = np.random.default_rng(0)
+    for j in range(codes.shape[1]):
         _, which, counts = np.unique(positions.get(j, codes[:, j]), return_inverse=True, return_counts=True)
-        key += which.astype(np.uint64) * multiplier
+        key += which.astype(np.uint64) * rng.integers(2**63, dtype=np.uint64)
         surprise += np.log(n / counts)[which]
     _, firsts, which, counts = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
     merged = surprise > np.log(n) + 2
@@ -102,7 +104,7 @@ def _thinned(codes: Array, weights: Array, rng: np.random.Generator) -> tuple[Ar
 def _latent_scores(spans: Sequence[Span], marks: Array, rng: np.random.Generator) -> Array:
     """A score within each cell's span.
 
-    Gaps, and the order of ties, are drawn by regression on the rest of the row, so as not to blur its dependence.
+    Gaps, and the order of ties, are drawn by regression on the rest of the row, to keep its dependence.
     """
     low, high = (np.column_stack([span[end] for span in spans]) for end in (0, 1))
     edge = -ndtri(0.1 / len(marks))  # an extreme row is pulled in to here, so that no component sits on it

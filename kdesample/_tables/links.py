@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ _EVIDENCE = 7.0  # nats by which a link must be less likely than chance
 
 @dataclass(frozen=True)
 class Link:
-    """`table[key]` is the target's code. The key is the source's code or, with `cuts`, its range of positions."""
+    """`table[key]` is the target's code. The key is the source's code or, with `cuts`, its range."""
 
     target: int
     source: int
@@ -38,7 +39,7 @@ def find_links(codes: Array, positions: Mapping[int, Array], n_codes: Sequence[i
         for source in sorted(range(len(n_codes)), key=lambda column: -n_codes[column]):
             if source == target or any(link.target == source for link in links):
                 continue
-            found = _by_code(codes[:, source], n_codes[source], y, surprise)
+            found: Any = _by_code(codes[:, source], n_codes[source], y, surprise)
             if found is None and source in positions and target not in positions:
                 found = _by_range(positions[source][orders[source]], y[orders[source]], surprise.sum())
             if found is not None:

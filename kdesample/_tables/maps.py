@@ -79,7 +79,7 @@ def _smoothed(values: Array, weights: Array, rng: np.random.Generator) -> tuple[
 
 
 def _popularity(counts: Array, smooth: Array) -> Array:
-    """The share of each value's rows that a repeat of another row explains better than the smooth law does."""
+    """The share of each value's rows that are better explained as repeats than by the smooth law."""
     repeats, mix = (counts - 1) / (counts.sum() - 1), 0.5
     for _ in range(50):  # EM for the mix that predicts a left-out row best
         popular = mix * repeats / (mix * repeats + (1 - mix) * smooth + 1e-300)
@@ -88,7 +88,7 @@ def _popularity(counts: Array, smooth: Array) -> Array:
 
 
 def _reined_in(distinct: Array) -> Array:
-    """Sorted values, with a least or greatest one that stands far out pulled back, so that it leaves no trace."""
+    """Sorted values, with a far-out least or greatest one pulled back, so that it leaves no trace."""
     if len(distinct) < 6:
         return distinct
     seconds = distinct[[1, -2]]
@@ -96,7 +96,7 @@ def _reined_in(distinct: Array) -> Array:
 
 
 def _skewed(x: Array, weights: Array, most: float) -> Array:
-    """Evenly spaced quantiles of the likeliest shifted log-normal law. `most` is under 1, and limits the skew."""
+    """Evenly spaced quantiles of the likeliest shifted log-normal law. `most` < 1 limits the skew."""
     centred, nearness = x - np.median(x), np.linspace(-most, most, 40)
     bends = nearness / np.where(nearness > 0, -centred.min(), centred.max()).clip(1e-3 * np.ptp(x))
     stretch = np.log1p(bends[:, None] * centred)
@@ -114,7 +114,7 @@ def _normal_quantiles() -> Array:
 
 
 def _knots(draws: Array, bounds: Array, n: int) -> tuple[Array, Array]:
-    """Quantiles of the draws, reflected into the bounds, and the share below each. None is rarer than one row."""
+    """Quantiles of the draws, reflected into the bounds, and the share below each."""
     lower, upper = bounds
     draws = np.where(draws < lower, 2 * lower - draws, np.where(draws > upper, 2 * upper - draws, draws))
     draws = np.unique(draws[(lower < draws) & (draws < upper)])

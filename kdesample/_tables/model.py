@@ -125,7 +125,7 @@ class TableModel:
                         link.source,
                         *source.map.to_scores(np.floor(ends) + 0.5 if source.step else ends)[0][:, None],
                     )
-        low, high = np.array([*ranges.values()] or [[-np.inf, np.inf]]).T
+        low, high = np.array([*ranges.values()] or [np.array([-np.inf, np.inf])]).T
         if not all(levels.any() for levels in allowed) or (low > high).any():
             names = ", ".join(repr(self.columns[j].name) for j in given)
             raise ValueError(

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from kdesample._tables.spelling import GAP_LABELS, is_number
+from kdesample._tables.numerals import is_number
+from kdesample._tables.text import GAP_LABELS
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEAD = 300  # lines that are looked at
@@ -79,7 +80,7 @@ def _usual_width(rows: list[list[str]]) -> int:
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that cuts the most lines into the same number of cells. A comma loses ties, as it may be decimal."""
+    """The one that cuts the most lines into as many cells. A comma loses ties, as it may be decimal."""
 
     def fit(separator: str) -> tuple[float, bool]:
         rows = [cells for _, cells in _records(lines, separator)]

@@ -15,7 +15,7 @@ _MOST_COLUMNS = 24
 
 
 def save_picture(report: Report, path: Any, file_format: str) -> None:
-    """The columns that differ most, if there are many; the pairs; and the distances to the nearest real row."""
+    """The columns (those that differ most, if there are many), the pairs, and copying."""
     shown = np.sort(np.argsort(report.margins[:, 1] - report.margins[:, 0])[:_MOST_COLUMNS])
     rows = -(-len(shown) // 4)
     with matplotlib.rc_context(

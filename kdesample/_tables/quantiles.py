@@ -39,7 +39,9 @@ class QuantileMap:
                 out = sign * (z - score) > 0
                 t = sign * (z[out] - score)
                 reach = slope * (t + _BEND * t**2)
-                x[out] = value + sign * (reach if room == np.inf else -room * np.expm1(-reach / room))
+                x[out] = value + sign * (
+                    reach if room == np.inf else room * np.minimum(-np.expm1(-reach / room), 1 - 1e-9)
+                )
         return x
 
     def to_scores(self, x: Array, side: str = "left") -> tuple[Array, Array]:
@@ -61,7 +63,7 @@ class QuantileMap:
 
 
 def between(low: Array, high: Array, uniform: Array | float) -> Array:
-    """The standard normal's quantile `uniform` within each interval. Upper tails are mirrored, to keep digits."""
+    """The standard normal's quantile `uniform` within each interval. Upper tails are mirrored."""
     flip = np.where(low > 0, -1.0, 1.0)
     start, stop = ndtr(flip * low), ndtr(flip * high)
     z = flip * ndtri(np.clip(start + uniform * (stop - start), 1e-300, 1 - 1e-16))

@@ -13,8 +13,10 @@ import numpy as np
 
 from kdesample._progress import progress
 from kdesample._tables.cells import Cells, read_cells
+from kdesample._tables.numerals import decimal_evidence
 from kdesample._tables.outline import Outline, copy_rows
-from kdesample._tables.spelling import Reading, Text, connect, read_spelled, tidied
+from kdesample._tables.spelling import read_spelled, tidied, typed
+from kdesample._tables.text import Reading, Text, connect
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Options:
 
 
 def read_table(path: str, options: Options) -> list[Cells]:
-    """The columns of a file, or of standard input for "-". Columns without a name in the file are numbered from 1."""
+    """The columns of a file, or of standard input for "-". Without a header, they are numbered from 1."""
     import duckdb
 
     suffix = Path(path).suffix.lower()
@@ -154,12 +156,12 @@ def _read_text(path: str, options: Options) -> list[Cells]:
         options.decimal, options.dates, options.gaps, usual, lambda row: f"line {outline.lines[row]}", True
     )
     texts = [Text(connection, j, name, reading) for j, name in zip(places, names, strict=True)]
-    if len(marks := {text.decimal_evidence() for text in texts} - {None}) == 1:
+    if len(marks := {decimal_evidence(text.sample) for text in texts} - {None}) == 1:
         reading = replace(reading, usual_decimal=marks.pop(), settled=True)
     as_text, table = {position(name, names) for name in options.as_text}, []
     with progress(len(wanted := _wanted(names, options)), "reading") as tick:
         for i in wanted:
-            cells = None if i in as_text else Text(connection, places[i], names[i], reading).typed()
+            cells = None if i in as_text else typed(replace(texts[i], reading=reading))
             if cells is None:
                 (values,) = connection.execute(f"SELECT c{places[i]} FROM cells").fetchnumpy().values()
                 cells = Cells.of_objects(names[i], values.tolist())

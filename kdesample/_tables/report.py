@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,9 @@ class Paired(NamedTuple):
     def binned(self, count: int) -> tuple[Array, Array]:
         """Bins 0 to `count`: quantile ranges of the real column, or its commonest levels; then gaps."""
         present = self.real[~np.isnan(self.real)]
-        quantiles = np.quantile(present, np.arange(1, count) / count, method="lower") if len(present) else []
+        quantiles: Any = (
+            np.quantile(present, np.arange(1, count) / count, method="lower") if len(present) else []
+        )
         cuts = np.arange(count - 1) if self.levels is not None else quantiles
         real, synthetic = (
             np.where(np.isnan(x), count, np.searchsorted(cuts, x)) for x in (self.real, self.synthetic)
@@ -113,9 +115,7 @@ class Report:
         skipped = [c.name for c in synthetic if infer_kind(by_name[c.name]) in ("placeholder", "pseudonym")]
         columns = [_paired(by_name[cells.name], cells) for cells in synthetic if cells.name not in skipped]
         if not columns or len(real[0]) < 2 or not len(synthetic[0]):
-            raise ValueError(
-                "there is nothing to compare: it takes 2 real rows, a synthetic one, and a column that is no id"
-            )
+            raise ValueError("a report needs 2 real rows, a synthetic one, and a column that is not an id")
         some = [rng.permutation(len(table[0])) for table in (real, synthetic)]
         few = [
             c._replace(real=c.real[some[0][:_MOST_ROWS]], synthetic=c.synthetic[some[1][:_MOST_ROWS]])
@@ -124,9 +124,8 @@ class Report:
         margins, coarse = np.array([_distance(*c.binned(20), rng) for c in few]), [c.binned(5) for c in few]
         pairs = np.full((len(columns), len(columns), 2), np.nan)
         for j, k in itertools.combinations(range(len(columns)), 2):
-            pairs[j, k] = pairs[k, j] = _distance(
-                *(6 * a + b for a, b in zip(coarse[j], coarse[k], strict=True)), rng
-            )
+            joint = [6 * a + b for a, b in zip(coarse[j], coarse[k], strict=True)]
+            pairs[j, k] = pairs[k, j] = _distance(joint[0], joint[1], rng)
         probes = int(np.clip(3e8 / len(real[0]) / len(columns), 100, 2000))
         return cls(
             columns,
@@ -138,7 +137,7 @@ class Report:
 
     @property
     def closeness(self) -> float:
-        """How often a synthetic row is nearer to a real one than a real row is to another. Ties count half."""
+        """How often a synthetic row is nearer to a real one than a real row is to another."""
         real, synthetic = self.nearest
         return float((np.sign(real[:, None] - synthetic).mean() + 1) / 2)
 
@@ -161,7 +160,8 @@ class Report:
         lines += [
             "",
             "Copying",
-            f"  closeness {self.closeness:.2f} (0.5: as near to the real rows as they are to each other; 1: copies)",
+            f"  closeness {self.closeness:.2f} "
+            "(0.5: as near to real rows as those are to each other; 1: copies)",
             f"  {synthetic:.1%} of synthetic rows equal a real row; {real:.1%} of real rows equal another",
         ]
         return "\n".join(

@@ -20,7 +20,8 @@ from kdesample._tables.columns import Column, Levels, Numbers
 from kdesample._tables.fitting import fit_table
 from kdesample._tables.kinds import KINDS
 from kdesample._tables.model import TableModel
-from kdesample._tables.spelling import Reading, read_spelled, spelled
+from kdesample._tables.spelling import read_spelled, spelled
+from kdesample._tables.text import Reading
 from kdesample._types import Array, Data, Eps, Seed
 
 MOST_COLUMNS = 200
@@ -40,7 +41,8 @@ class Synthesizer(Estimator):
         `{column: kind}` where the inferred kind is not the one that you want: "continuous", "integer",
         "categorical" or "placeholder".
     bounds : dict, optional
-        `{column: (lower, upper)}`, with None for an open end. A column that is never negative stays so anyway.
+        `{column: (lower, upper)}`, with None for an end that you leave alone. A column that is never
+        negative stays so, unless its lower bound says otherwise.
     periodic : dict, optional
         `{column: (start, end)}` for an angle or an hour, such as `(0, 360)`.
     rng : seed
@@ -83,9 +85,7 @@ class Synthesizer(Estimator):
         """Fit to a pandas or Polars frame, or to an array. `y` is ignored."""
         library, columns = read_cells(table)
         if not columns or len(columns[0]) < 2:
-            raise ValueError(
-                f"the table has {len(columns[0]) if columns else 0} rows and {len(columns)} columns; it needs at least 2 rows and 1 column"
-            )
+            raise ValueError("the table needs at least 2 rows and 1 column")
         if len(columns) > MOST_COLUMNS:
             raise ValueError(f"the table has {len(columns):,} columns, over the limit of {MOST_COLUMNS}")
         kinds, bounds, periodic = self.kinds or {}, self.bounds or {}, self.periodic or {}
@@ -111,7 +111,7 @@ class Synthesizer(Estimator):
             if kind in ("placeholder", "pseudonym") and name not in kinds
         ]:
             print(
-                f"kdesample: names, ids or free text are replaced by placeholders in {', '.join(map(repr, hidden))}",
+                f"kdesample: identifying cells become placeholders in {', '.join(map(repr, hidden))}",
                 file=sys.stderr,
             )
         return self
@@ -157,7 +157,7 @@ class Synthesizer(Estimator):
         given : dict, optional
             `{column: value}` for the rows to have. The other columns are drawn given those. None is a gap.
         method, eps
-            As for `KDE.sample`. The sampler moves the numeric columns, and the categories follow from where it ends.
+            As for `KDE.sample`. The sampler moves the numeric columns, and the categories follow.
         """
         size = check.sample_size(n, 3 * len(self._model.columns))
         pieces = list(self._pieces(size, given, method, eps, rng))
@@ -184,7 +184,7 @@ class Synthesizer(Estimator):
         return write_cells(library, list(map(spelled, columns)))
 
     def _matched(self, table: Data) -> tuple[str, list[Cells], list[int], list[Cells]]:
-        """A table's library and columns; and for each of the model's columns, its place there and its cells."""
+        """A table's library and columns; and the model's columns' places there, and their cells."""
         (library, found), columns = read_cells(table), self._model.columns
         if library == "numpy" and len(found) != len(columns):
             raise ValueError(
@@ -239,7 +239,7 @@ class Synthesizer(Estimator):
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> "Synthesizer":
-        params = {
+        params: dict[str, Any] = {
             name: {k: tuple(v) if isinstance(v, list) else v for k, v in value}
             if isinstance(value, list)
             else value

@@ -1,7 +1,9 @@
 """Write a table, piece by piece, as CSV, TSV, Parquet or .npy, or to standard output."""
 
 import csv
+import errno
 import io
+import os
 import shutil
 import sys
 import tempfile
@@ -15,7 +17,8 @@ import numpy as np
 from kdesample._storage import replacing
 from kdesample._tables.cells import Cells
 from kdesample._tables.reading import literal
-from kdesample._tables.spelling import connect, spelled
+from kdesample._tables.spelling import spelled
+from kdesample._tables.text import connect
 
 _FORMATS = {
     ".csv": ",",
@@ -52,7 +55,9 @@ def write_table(path: str, pieces: Iterable[Sequence[Cells]], n: int) -> None:
                 with draft.open("wb") as file:
                     _write_npy(file, pieces, n) if form == "npy" else _write_text(file, pieces, form)
         except duckdb.IOException as error:
-            raise OSError(str(error).rpartition(": ")[2]) from error
+            raise OSError(
+                next((why for why in map(os.strerror, errno.errorcode) if why in str(error)), error)
+            ) from error
 
 
 def _inert(text: str) -> str:
