@@ -15,7 +15,7 @@ from kdesample._mixture import Mixture, moments
 from kdesample._types import Array
 
 CLUSTER_COUNTS = (1, 2, 3, 5, 8, 16)
-LOCAL_BANDWIDTHS = (1 / 16, 1 / 8, 0.18, 0.25, 0.35, 0.5, 0.65, 0.8, 0.9, 1, 1.4, 2, 4, 32)
+LOCAL_BANDWIDTHS = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 0.18, 0.25, 0.35, 0.5, 0.65, 0.8, 0.9, 1, 1.4, 2, 4, 32)
 
 
 class OneShape:
@@ -150,26 +150,26 @@ def with_ladder(dictionary: Dictionary, rows: Rows, shape: Array | None, refinem
     points = whitened(rows.values, islands.means[np.argmax(islands.shares)], whitening)
     if shape is not None:
         unit = math.sqrt(np.trace(whitening @ islands.pooled() @ whitening.T) / d)
-    farthest = np.abs(points).max() / unit
+    farthest = max(np.abs(points).max() / unit, 1)
     if dictionary.family == "shrunk" and len(islands.means) > 1:
         points = islands.residuals()
-    lowest = np.clip(0.7 * _neighbour_distance(points, d) / unit / math.sqrt(d), 1e-9, 0.35)
+    lowest = _lowest_rung(points / unit, d)
     # In many dimensions a small change of bandwidth changes the density a lot.
     step = min(0.35, 0.8 / math.sqrt(d)) / refinement
-    narrow = np.exp(
-        np.linspace(math.log(lowest), 0, min(math.ceil(-math.log(lowest) / step), 30 * refinement) + 1)
-    )
-    beyond = (
-        np.geomspace(4, farthest / 2, min(math.ceil(math.log(farthest / 8, 4)), 3) + 1)
-        if farthest > 16
-        else [4]
-    )
-    rungs = np.r_[narrow, np.geomspace(1, 2, 2 * refinement + 1)[1:], beyond]
-    return replace(dictionary, bandwidths=unit * rungs, spread=unit)
+    narrow = np.geomspace(lowest, 1, min(math.ceil(-math.log(lowest) / step), 30 * refinement) + 1)
+    wide = np.geomspace(1, 2, 2 * refinement + 1)[1:]
+    beyond = np.geomspace(4, farthest / 2, 1 + min(math.ceil(math.log(farthest / 8, 4)), 3) * (farthest > 16))
+    return replace(dictionary, bandwidths=unit * np.r_[narrow, wide, beyond], spread=unit)
 
 
-def _neighbour_distance(points: Array, d: int) -> float:
-    """A low quantile of the distance to a near neighbour; in few dimensions the very nearest is too near."""
+def without_spikes(dictionary: Dictionary, rows: Rows) -> Dictionary:
+    """Drop the fixed rungs that are narrower than the distances between neighbours."""
+    lowest = _lowest_rung(Clusters(rows, rows.islands).residuals(), int(np.count_nonzero(rows.steps)))
+    return replace(dictionary, bandwidths=dictionary.bandwidths[dictionary.bandwidths >= lowest])
+
+
+def _lowest_rung(points: Array, d: int) -> float:
+    """From a low quantile of the distance to a near neighbour; in few dimensions the nearest is too near."""
     n = points.shape[1]
     probes, rank = points[:, spaced(n, 48)], int(n ** (1 / (d + 1)) / 8)
     found = []
@@ -177,4 +177,6 @@ def _neighbour_distance(points: Array, d: int) -> float:
         squares = squared_distances(probes[:, part], points)
         squares[squares == 0] = np.inf
         found.append(np.partition(squares, rank, axis=1)[:, rank])
-    return math.sqrt(np.quantile(np.concatenate(found), 0.1, method="lower"))
+    return float(
+        np.clip(0.7 * math.sqrt(np.quantile(np.concatenate(found), 0.1, method="lower") / d), 1e-9, 0.35)
+    )

@@ -7,7 +7,14 @@ import numpy as np
 from kdesample import _checks as check
 from kdesample._aggregation.rules import Rule
 from kdesample._fit.crossfit import Fit, best_family, cross_fit, match_scores, single_split
-from kdesample._fit.dictionary import Members, OneShape, classical_shape, dictionary_of, with_ladder
+from kdesample._fit.dictionary import (
+    Members,
+    OneShape,
+    classical_shape,
+    dictionary_of,
+    with_ladder,
+    without_spikes,
+)
 from kdesample._fit.rows import Rows, varying_columns
 from kdesample._types import Array, Data, Seed
 
@@ -38,8 +45,10 @@ def fit_rows(
         ladder = with_ladder(dictionary_of(family, shape), rows, shape, refinement=3)
         return match_scores(ladder, rows, max(folds, 2), rng)
     dictionary = dictionary_of(best_family(rows, rng) if family == "auto" else family, shape, bandwidths)
-    if bandwidths is None and family != "local":
-        dictionary = with_ladder(dictionary, rows, shape)
+    if bandwidths is None:
+        dictionary = (
+            without_spikes(dictionary, rows) if family == "local" else with_ladder(dictionary, rows, shape)
+        )
     if held_out is not None:
         return single_split(dictionary, rows, held_out, rule, rng)
     return cross_fit(dictionary, rows, rule, folds, rng)

@@ -20,8 +20,8 @@ from kdesample._mixture import Mixture, combine
 from kdesample._types import Array, Seed
 
 _CLUSTER_COUNTS = (1, 2, 3, 8, 16, 32)
-_PRIOR_ROWS = 0.25  # of the whole table's levels, added to each cluster's
-_BANDWIDTHS = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1, 1.4, 2, 4, 32, 1000)
+_PRIOR_ROWS = 0.5  # of the whole table's levels, added to each cluster's
+_BANDWIDTHS = (0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1, 1.4, 2, 4, 32, 1000)
 
 
 def one_hot(codes: Array, edges: Array, dtype: Any = np.float64) -> Array:
@@ -71,7 +71,7 @@ class Components:
             offsets = mixture.arrays[1][rows] - np.einsum("kn,kn->n", own, own) / 2
             marks = one_hot(self.own[rows], self.edges, dtype) * bonuses[block]
             factors = np.column_stack([own.T, np.ones(len(offsets)), offsets, marks]).astype(dtype)
-            size = max(2**17 // len(factors), 16)
+            size = max(2**17 // len(factors), 128)
             for start in range(0, len(codes), size):
                 yield block, slice(start, start + size), factors @ queries[:, start : start + size]
 

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from kdesample._aggregation.rules import Rule
 from kdesample._fit.crossfit import Fit, cross_fit
+from kdesample._fit.dictionary import without_spikes
 from kdesample._fit.rows import Rows
 from kdesample._progress import progress
 from kdesample._tables.building import disguised, fit_column
@@ -67,7 +68,9 @@ def fit_table(
     codes, hidden = codes[rows][:, coded], np.full(len(rows), np.inf)
     spans = [columns[j].span(positions[j][rows]) for j in numeric] or [Span(-hidden, hidden, hidden)]
     training = Rows.of(_latent_scores(spans, one_hot(codes, edges, np.float32), rng), weights / weights.sum())
-    fit = cross_fit(coded_dictionary(codes, edges, weights), training, Rule(), 5, rng)
+    fit = cross_fit(
+        without_spikes(coded_dictionary(codes, edges, weights), training), training, Rule(), 5, rng
+    )
     numbers, members = zip(
         *((number, shape.member(b, np.dtype(float), 1e-8)) for number, shape, b in fit.parts()), strict=True
     )
