@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from kdesample import _checks as check
-from kdesample._kernels.space import is_diagonal
+from kdesample._kernels.boxes import box_sum
+from kdesample._kernels.threads import for_slices
 from kdesample._mixture import Mixture
 from kdesample._progress import progress
 from kdesample._types import Array
@@ -22,9 +23,9 @@ def batches(count: int, floats_each: int, label: str) -> Iterator[slice]:
 
 def log_sum(terms: Array, axis: int = -1) -> Array:
     """`log(sum(exp(terms)))`. SciPy's is slow to start, and slower to import."""
-    top = np.maximum(terms.max(axis=axis, keepdims=True), np.finfo(float).min)
-    with np.errstate(divide="ignore"):
-        return np.log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis)
+    top = terms.max(axis=axis, keepdims=True)
+    below = np.maximum(terms - np.maximum(top, np.finfo(float).min), -700)  # underflow is slow
+    return np.log(np.exp(below, out=below).sum(axis=axis)) + top.squeeze(axis)
 
 
 def softmax(terms: Array, axis: int = -1) -> Array:
@@ -48,9 +49,22 @@ def hessian(mixture: Mixture, x: Array) -> Array:
 
 
 def box_probability(mixture: Mixture, lower: Array, upper: Array) -> Array:
-    """P(lower < draw <= upper) for each pair of rows. Ends may be infinite."""
-    total, weights = np.zeros(len(lower)), mixture.weights
-    for part in batches(len(lower), mixture.centres.size, "integrating"):
+    """P(lower < draw <= upper) for each pair of rows. Ends may be infinite, and a lone row serves every box."""
+    total = np.zeros(len(upper) if len(lower) == 1 else len(lower))
+    if (diagonal := mixture.diagonal_form) is not None:
+
+        def work(part: slice) -> None:
+            box_sum(
+                *diagonal,
+                lower[part] if len(lower) > 1 else lower,
+                upper[part] if len(upper) > 1 else upper,
+                total[part],
+            )
+
+        for_slices(work, len(total), 20 * diagonal[0].size)
+        return total
+    (lower, upper), weights = np.broadcast_arrays(lower, upper), mixture.weights
+    for part in batches(len(total), 100 * mixture.centres.size, "integrating"):
         for rows, covariance in mixture.blocks():
             low, high = (end[part, None] - mixture.centres[rows] for end in (lower, upper))
             total[part] += _normal_box(low, np.maximum(low, high), covariance) @ weights[rows]
@@ -60,18 +74,12 @@ def box_probability(mixture: Mixture, lower: Array, upper: Array) -> Array:
 def _normal_box(low: Array, high: Array, covariance: Array) -> Array:
     """P(low < N(0, covariance) <= high), over the last axis."""
     from scipy.special import ndtr
+    from scipy.stats import multivariate_normal
 
     deviations = np.sqrt(covariance.diagonal())
     live = deviations > 0
     atoms = ((low[..., ~live] < 0) & (high[..., ~live] >= 0)).all(axis=-1)
     low, high = low[..., live] / deviations[live], high[..., live] / deviations[live]
-    if is_diagonal(covariance):
-        if np.isneginf(low).all():
-            return atoms * ndtr(high).prod(axis=-1)
-        flip = np.where(low > 0, -1.0, 1.0)  # an upper tail keeps its digits as a lower one
-        return atoms * np.abs(ndtr(flip * high) - ndtr(flip * low)).prod(axis=-1)
-    from scipy.stats import multivariate_normal
-
     correlation = covariance[live][:, live] / np.outer(deviations[live], deviations[live])
     # Where at most one side of the box cuts the kernel, the product of the margins is already the answer.
     margins = ndtr(high) - ndtr(low)
@@ -113,7 +121,7 @@ def leave_one_out(mixture: Mixture, x: Array, owners: Array) -> Array:
             total[rows] = np.logaddexp(total[rows], part_of(components).evaluate(x[rows], gradient=False)[0])
 
     def within(start: int, stop: int, components: Array) -> None:
-        if stop - start > 128:
+        if stop - start > 64:
             middle = (start + stop) // 2
             left = owners[components] < middle
             add(slice(start, middle), components[~left])

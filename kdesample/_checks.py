@@ -66,7 +66,8 @@ def points(
         raise ValueError(f"{name} has shape {shape}, but the model needs (m, {d}){hint}")
     if not array.shape[1]:  # in the words that scikit-learn's checks require
         raise ValueError(f"{name} has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
-    require_finite(np.sign(array) if infinite else array, name, columns)
+    if array.size > 16 or not math.isfinite(sum(array.ravel().tolist())):  # NumPy is slow to start on a few
+        require_finite(np.sign(array) if infinite else array, name, columns)
     return array
 
 

@@ -180,12 +180,20 @@ class KDE(Estimator):
         Diagonal kernels have a closed form. Others go through SciPy's integrator, which is far slower and
         is accurate to about 1e-5.
         """
-        infinite = np.full((1, self.n_features_in_), np.inf)
-        low = -infinite if lower is None else self._header.rows(lower, "lower", infinite=True)
-        high = infinite if upper is None else self._header.rows(upper, "upper", infinite=True)
+        header = self._header
+        low = (
+            np.full((1, header.width), -np.inf)
+            if lower is None
+            else header.rows(lower, "lower", infinite=True)
+        )
+        high = (
+            np.full((1, header.width), np.inf)
+            if upper is None
+            else header.rows(upper, "upper", infinite=True)
+        )
         if len(low) != len(high) and 1 not in (len(low), len(high)):
             raise ValueError(f"lower has {len(low)} rows and upper has {len(high)}; give as many, or one")
-        return _calculus.box_probability(self.mixture_, *np.broadcast_arrays(low, high))
+        return _calculus.box_probability(self.mixture_, low, high)
 
     def mean(self) -> Array:
         """The model's mean (d,)."""

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from kdesample import _checks as check
-from kdesample._kernels.draws import Drawer
-from kdesample._kernels.space import factors_of, whitened, whitening_of
+from kdesample._kernels.draws import Drawer, generator
+from kdesample._kernels.layout import Layout
+from kdesample._kernels.space import factors_of, is_diagonal, whitened, whitening_of
 from kdesample._kernels.sums import Centres, GaussianSum
 from kdesample._progress import progress
 from kdesample._types import Array, Data, Eps, Seed
@@ -182,6 +183,16 @@ class Mixture:
             )
         return GaussianSum(self._centres, self._covariances, self.dtype, self.rtol)
 
+    @cached_property
+    def diagonal_form(self) -> tuple[Array, Array, Array, Array] | None:
+        """What `box_sum` takes, if every covariance is diagonal."""
+        arrays = self._centres.points, self.weights, self._centres.bounds, self._covariances
+        return arrays if is_diagonal(self._covariances) else None
+
+    def layout_under(self, covariances: Array) -> Layout:
+        """The centres laid out for other covariances. A column without variance is summed out."""
+        return GaussianSum(self._centres, covariances, self.dtype, self.rtol).layout
+
     def evaluate(self, x: Array, gradient: bool = True) -> tuple[Array, Array]:
         """The log-density and its gradient in one pass, at a C-ordered float64 array that is not checked."""
         kernel_sum = self.kernel_sum
@@ -261,7 +272,7 @@ class Mixture:
 
     def sample(self, n: int = 1, *, rng: Seed = None) -> Array:
         """Exact draws (n, d)."""
-        return self.draw(n, np.random.default_rng(rng))[0]
+        return self.draw(n, generator(rng))[0]
 
     def mean(self) -> Array:
         """(d,)."""

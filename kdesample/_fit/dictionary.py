@@ -127,7 +127,7 @@ def _restricted(matrix: Array, family: str) -> Array:
 def classical_shape(values: Array, weights: Array, family: str) -> Array:
     """The sample covariance, as SciPy weights it, made invertible if it is not."""
     covariance = _restricted(moments(values, weights)[1], family)
-    spare = 1 - np.square(weights).sum()
+    spare = 1 - np.einsum("i,i", weights, weights)
     if not covariance.any() or spare < 1e-15:
         what = "there is only 1 sample" if spare < 1e-15 else "all rows are equal"
         raise ValueError(

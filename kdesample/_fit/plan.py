@@ -61,7 +61,7 @@ def _bandwidths(bandwidth: Any, values: Array, weights: Array) -> Array | None:
         if name in ("auto", "score"):
             return None
         d = varying_columns(values).sum()
-        size = (1 if name == "scott" else (d + 2) / 4) / np.square(weights).sum()
+        size = (1 if name == "scott" else (d + 2) / 4) / np.einsum("i,i", weights, weights)
         return np.array([size ** (-1 / (d + 4))])
     listed = np.atleast_1d(bandwidth)
     if listed.ndim > 1 or not len(listed):

@@ -1,12 +1,14 @@
 """Exact draws from a mixture: pick a centre, add its block's noise."""
 
 import functools
+import os
+from typing import Any
 
 import numpy as np
 
 from kdesample._kernels.jit import kernel
 from kdesample._kernels.simd import at
-from kdesample._kernels.space import factors_of
+from kdesample._kernels.space import factors_of, is_diagonal
 from kdesample._kernels.sums import Centres
 from kdesample._kernels.threads import in_slices
 from kdesample._types import Array
@@ -29,69 +31,88 @@ def _fill_normal(rng: np.random.Generator, out: Array) -> None:
         out[i] = rng.standard_normal()
 
 
+def generator(seed: Any) -> np.random.Generator:
+    """`default_rng(seed)`, except that calls without a seed share one, since making it outlasts a small draw."""
+    return _unseeded() if seed is None else np.random.default_rng(seed)
+
+
+_unseeded = functools.cache(np.random.default_rng)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unseeded.cache_clear)  # or each child would draw the same
+
+
 class Drawer:
-    """The tables that make each draw take constant time."""
+    """The tables that make each draw take constant time. Equal weights need none."""
 
     def __init__(self, centres: Centres, covariances: Array) -> None:
-        self.points, self.factors = centres.points, factors_of(covariances)
-        n = len(self.points)
-        self.blocks = np.repeat(np.arange(len(covariances), dtype=np.int32), centres.sizes)
-        self.edges = np.cumsum(centres.normalised[0])
-        self.edges *= n / self.edges[-1]
-        self.edges[np.searchsorted(self.edges, self.edges[-1]) :] = np.inf
-        # guide[j] is the first centre whose edge reaches j, where a search in [j, j + 1) starts
-        self.guide = np.bincount(np.minimum(self.edges, n).astype(np.int64) + 1, minlength=n + 1).cumsum()
+        self.points, self.bounds, factors = centres.points, centres.bounds, factors_of(covariances)
+        self.diagonal, self.columns = is_diagonal(factors), factors.mT.copy()
+        self.edges, self.guide, n = np.empty(0), np.empty(0, np.int64), len(self.points)
+        if (centres.log_weights != centres.log_weights[0]).any():
+            self.edges = np.cumsum(centres.normalised[0])
+            self.edges *= n / self.edges[-1]
+            self.edges[np.searchsorted(self.edges, self.edges[-1]) :] = np.inf
+            # guide[j] is the first centre whose edge reaches j, where a search in [j, j + 1) starts
+            self.guide = np.bincount(np.minimum(self.edges, n).astype(np.int64) + 1, minlength=n + 1).cumsum()
 
     def __call__(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """The draws, and the centre behind each."""
         out, picks = np.empty((count, self.points.shape[1])), np.empty(count, np.int64)
         size = _BATCH // out.shape[1] + 1
-        seeds = rng.integers(2**63, size=-(-count // size)) if count > size else ()
+        if count <= size:
+            self._fill(rng, out, picks)
+            return out, picks
+        seeds = rng.integers(2**63, size=-(-count // size))
 
         def work(part: slice) -> None:
-            source = np.random.Generator(np.random.SFC64(seeds[part.start // size])) if len(seeds) else rng
-            uniform = source.random(part.stop - part.start)
-            fill_normal(source, out[part])
-            _draw(
-                self.points,
-                self.factors,
-                self.blocks,
-                self.edges,
-                self.guide,
-                uniform,
-                out[part],
-                picks[part],
+            self._fill(
+                np.random.Generator(np.random.SFC64(seeds[part.start // size])), out[part], picks[part]
             )
 
         list(in_slices(work, count, size))
         return out, picks
 
+    def _fill(self, rng: np.random.Generator, out: Array, picks: Array) -> None:
+        uniform = rng.random(len(out))
+        fill_normal(rng, out)
+        _draw(
+            self.points, self.bounds, self.columns, self.diagonal, self.edges, self.guide, uniform, out, picks
+        )
+
 
 @kernel
 def _draw(
     points: Array,
-    factors: Array,
-    blocks: Array,
+    bounds: Array,
+    columns: Array,
+    diagonal: bool,
     edges: Array,
     guide: Array,
     uniform: Array,
     out: Array,
     picks: Array,
 ) -> None:
-    """Turn the standard normal rows of `out` into draws."""
+    """Turn the standard normal rows of `out` into draws. Each loop is short, so its cache misses overlap."""
     n, d = points.shape
     for i in range(len(out)):
         position = uniform[i] * n
-        pick = guide[int(position)]
+        picks[i] = guide[int(position)] if len(guide) else int(position)
+    for i in range(len(out) if len(guide) else 0):
+        position, pick = uniform[i] * n, picks[i]
         pick += edges[pick] <= position
         while edges[pick] <= position:
             pick += 1
         picks[i] = pick
     for i in range(len(out)):
-        pick = picks[i]
-        block = at(blocks, (pick,))
-        for k in range(d - 1, -1, -1):
-            noise = 0.0
-            for j in range(k + 1):
-                noise += at(factors, (block, k, j)) * at(out, (i, j))
-            out[i, k] = at(points, (pick, k)) + noise
+        block, span = 0, len(columns)
+        while span > 1:  # a binary search without branches
+            block += span // 2 * (at(bounds, (block + span // 2,)) <= picks[i])
+            span -= span // 2
+        for j in range(d - 1, -1, -1):
+            noise, below, column = at(out, (i, j)), out[i, j + 1 :], columns[block, j, j + 1 :]
+            out[i, j] = noise * at(columns, (block, j, j))
+            for k in range(0 if diagonal else len(below)):
+                below[k] += noise * column[k]
+    for i in range(len(out)):
+        for k in range(d):
+            out[i, k] += at(points, (picks[i], k))

@@ -8,6 +8,7 @@ import numpy as np
 
 from kdesample import _checks as check
 from kdesample._calculus import log_sum, softmax
+from kdesample._kernels.draws import generator
 from kdesample._mixture import Mixture
 from kdesample._progress import progress
 from kdesample._samplers.diffusion import diffuse
@@ -34,7 +35,7 @@ def sample(
     check.choice(method, "method", METHODS)
     if not check.is_auto(eps, "eps"):
         check.number(eps, "eps")
-    n, rng = check.sample_size(n, mixture.d * (1 if method == "direct" else 10)), np.random.default_rng(seed)
+    n, rng = check.sample_size(n, mixture.d * (1 if method == "direct" else 10)), generator(seed)
     if likelihood is not None:
         if method not in ("direct", "langevin"):
             raise ValueError(f"a likelihood is sampled by MALA, so it cannot go with method={method!r}")

@@ -4,18 +4,17 @@ A point is a row of normal scores followed by a row of codes. Each component kee
 column with some probability, and otherwise draws one from its cluster.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from kdesample._calculus import log_sum, softmax
-from kdesample._fit.clusters import Clusters, cluster_labels, pick
+from kdesample._fit.clusters import Clusters, cluster_labels
 from kdesample._fit.dictionary import Dictionary
 from kdesample._fit.rows import Rows
-from kdesample._kernels.space import whitening_of
+from kdesample._kernels.coded import Codes, coded_sum
 from kdesample._mixture import Mixture, combine
 from kdesample._types import Array, Seed
 
@@ -44,57 +43,26 @@ class Components:
         """The block of each component."""
         return np.repeat(np.arange(len(self.keep)), self.mixture.sizes)
 
-    def _terms(self, scores: Array, known: Array, codes: Array) -> Iterator[tuple[int, slice, Array]]:
-        """For each block and batch of points, each weighted component's log-density (components, points).
-
-        `scores` holds the columns `known`. The other columns, and negative codes, are summed out.
-        """
-        mixture, d, dtype = self.mixture, len(known), self.mixture.dtype
-        whitenings, log_peaks = whitening_of(mixture.covariances[:, known][:, :, known])
-        drawn = (1 - self.keep[:, None]) * self.chances
-        # One product gives -|query - centre|**2 / 2, plus a bonus for each code that is the component's own.
-        queries = np.ones((d + 2 + self.edges[-1], len(codes)), dtype)
-        queries[d + 2 :] = one_hot(codes, self.edges, dtype).T
-        bases = np.log(drawn).astype(dtype) @ queries[d + 2 :] + log_peaks[:, None]
-        bonuses, centres, columns = (
-            np.log1p(self.keep[:, None] / drawn),
-            mixture.centres[:, known].T,
-            scores.T.copy(),
-        )
-        for block, (rows, _) in enumerate(mixture.blocks()):
-            origin = centres[:, rows.start, None]
-            points, own = (
-                whitenings[block] @ (columns - origin),
-                whitenings[block] @ (centres[:, rows] - origin),
-            )
-            queries[:d], queries[d] = points, bases[block] - np.einsum("km,km->m", points, points) / 2
-            offsets = mixture.arrays[1][rows] - np.einsum("kn,kn->n", own, own) / 2
-            marks = one_hot(self.own[rows], self.edges, dtype) * bonuses[block]
-            factors = np.column_stack([own.T, np.ones(len(offsets)), offsets, marks]).astype(dtype)
-            size = max(2**17 // len(factors), 128)
-            for start in range(0, len(codes), size):
-                yield block, slice(start, start + size), factors @ queries[:, start : start + size]
+    def _sum(self, scores: Array, known: Array, codes: Array, uniform: Array | None) -> tuple[Array, Array]:
+        """`scores` holds the columns `known`. The other columns, and negative codes, are summed out."""
+        mixture, seen = self.mixture, np.isin(np.arange(self.mixture.d), known)
+        points = np.zeros((len(codes), mixture.d))
+        points[:, known] = scores
+        drawn = np.c_[(1 - self.keep[:, None]) * self.chances, np.ones(len(self.keep))]
+        bonuses = np.log2(1 + self.keep[:, None] / drawn).astype(mixture.dtype)
+        levels = np.ascontiguousarray(np.where(codes < 0, self.edges[-1], codes + self.edges[:-1]))
+        layout = mixture.layout_under(mixture.covariances * np.outer(seen, seen))
+        own = np.ascontiguousarray(self.own + self.edges[:-1])
+        return coded_sum(layout, Codes(own, np.log2(drawn), bonuses), points, levels, uniform)
 
     def log_density(self, scores: Array, known: Array, codes: Array) -> Array:
         if not codes.shape[1] and len(known) == self.mixture.d:
             return self.mixture.logpdf(scores)
-        sums = np.empty((len(self.keep), len(codes)), self.mixture.dtype)
-        for block, part, terms in self._terms(scores, known, codes):
-            top = terms.max(axis=0)
-            terms -= top
-            # Stopping short of subnormal numbers keeps the exponential fast.
-            sums[block, part] = top + np.log(np.exp(np.maximum(terms, -80, out=terms), out=terms).sum(axis=0))
-        return log_sum(sums.astype(float), axis=0)
+        return self._sum(scores, known, codes, None)[0]
 
     def posterior_picks(self, scores: Array, known: Array, codes: Array, rng: np.random.Generator) -> Array:
-        """The component behind each point, drawn given the point: first one in each block, then the block."""
-        sums, picks = np.empty((len(self.keep), len(codes))), np.empty((len(self.keep), len(codes)), np.int64)
-        for block, part, terms in self._terms(scores, known, codes):
-            top = terms.max(axis=0)
-            chances = np.exp(np.maximum(terms - top, -80))
-            sums[block, part], picks[block, part] = top + np.log(chances.sum(axis=0)), pick(chances.T, rng)
-        blocks = pick(softmax(sums.T), rng)
-        return self.mixture.arrays[2][blocks] + picks[blocks, np.arange(len(codes))]
+        """The component behind each point, drawn given the point."""
+        return self._sum(scores, known, codes, rng.random(len(codes)))[1]
 
     def given(self, picks: Array, log_weights: Array, scores: Array, known: Array) -> Mixture:
         """The components `picks`, which are sorted, each conditioned on its own row of `scores`.
@@ -155,6 +123,15 @@ class Components:
         generator = np.random.default_rng(rng)
         scores, picks = self.mixture.draw(n, generator)
         return np.c_[scores, self.draw_codes(picks, generator)]
+
+
+def component_of(mixture: Mixture, points: Array, rng: np.random.Generator) -> Array:
+    """The component of a plain mixture behind each point, drawn given the point."""
+    own, chances, codes = (
+        np.zeros((n, 0), np.int64) for n in (len(mixture.centres), len(mixture.sizes), len(points))
+    )
+    plain = Components(mixture, own, np.zeros(len(chances)), chances, np.zeros(1, np.int64))
+    return plain.posterior_picks(points, np.arange(mixture.d), codes, rng)
 
 
 def combined(members: Sequence[Components], weights: Array) -> Components:

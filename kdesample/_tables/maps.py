@@ -71,7 +71,7 @@ def _smoothed(values: Array, weights: Array, rng: np.random.Generator) -> tuple[
         else shares
     )
     model = (
-        KDE(covariance="shrunk", rng=rng)
+        KDE(covariance="shrunk", aggregator="stacking", rng=rng)
         if len(np.unique(x)) >= 10
         else KDE(np.median(np.diff(np.unique(values))) if np.ptp(values) else 1.0)
     )

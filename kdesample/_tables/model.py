@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from kdesample._calculus import batches
 from kdesample._kernels.space import factors_of
 from kdesample._mixture import Mixture
+from kdesample._progress import progress
 from kdesample._samplers import generate
 from kdesample._tables.cells import Cells
 from kdesample._tables.columns import UNKNOWN, UNSEEN, Column, Levels, Numbers
-from kdesample._tables.components import Components
+from kdesample._tables.components import Components, component_of
 from kdesample._tables.links import Link
 from kdesample._tables.quantiles import QuantileMap, between
 from kdesample._types import Array, Eps
@@ -67,21 +67,13 @@ class TableModel:
         known = np.flatnonzero(np.isfinite(low) | np.isfinite(high))
         free = np.setdiff1d(np.arange(len(low)), known)
         mixture, picks, values = self._particles(allowed, low[known], high[known], known, rng)
-        start, no_codes = 0, np.zeros((len(picks), 0), np.int64)
-        plain = Components(
-            mixture, no_codes, np.zeros(len(mixture.sizes)), no_codes[: len(mixture.sizes)], self.edges[:1]
-        )
+        start, coded = 0, len(self.coded) + len(known) > 0
         for size in sizes:
             if method == "direct":
                 points, which = mixture.draw(size, rng)
             else:  # the sampler moves the scores; the component is then drawn given the point that it reached
-                points, which = generate.sample(mixture, size, method, eps, rng), np.zeros(size, np.int64)
-                for part in (
-                    batches(size, len(mixture.sizes), "labelling") if self.coded or len(known) else ()
-                ):
-                    which[part] = plain.posterior_picks(
-                        points[part], np.arange(mixture.d), no_codes[:1].repeat(len(points[part]), 0), rng
-                    )
+                points = generate.sample(mixture, size, method, eps, rng)
+                which = component_of(mixture, points, rng) if coded else np.zeros(size, np.int64)
             scores = np.empty((size, len(low)))
             scores[:, free], scores[:, known] = points[:, : len(free)], values[which]
             table = self._cells(
@@ -165,13 +157,16 @@ class TableModel:
         )
         return codes, {j: self.columns[j].positions(table[j]) for j in self.numeric}
 
-    def _patterns(self, seen: Array, rows: Array, label: str) -> Iterator[tuple[Array, Array]]:
+    @staticmethod
+    def _patterns(seen: Array, rows: Array, label: str) -> Iterator[tuple[Array, Array]]:
         """Batches of `rows` that have the same scores, and the numbers of those."""
         patterns, which = np.unique(seen[rows], axis=0, return_inverse=True)
-        for number, pattern in enumerate(patterns):
-            same = rows[which.ravel() == number]
-            for part in batches(len(same), len(self.components.keep) // 4 + self.edges[-1] + 1, label):
-                yield same[part], np.flatnonzero(pattern)
+        with progress(len(rows), label) as tick:
+            for number, pattern in enumerate(patterns):
+                same = rows[which.ravel() == number]
+                for part in np.array_split(same, len(same) // 2048 + 1):
+                    yield part, np.flatnonzero(pattern)
+                    tick(len(part))
 
     def logpdf(self, table: Sequence[Cells]) -> Array:
         codes, positions = self._read(table)
