@@ -49,7 +49,7 @@ def hessian(mixture: Mixture, x: Array) -> Array:
 
 
 def box_probability(mixture: Mixture, lower: Array, upper: Array) -> Array:
-    """P(lower < draw <= upper) for each pair of rows. Ends may be infinite, and a lone row serves every box."""
+    """P(lower < draw <= upper) for each pair of rows. Ends may be infinite; a lone row serves all."""
     total = np.zeros(len(upper) if len(lower) == 1 else len(lower))
     if (diagonal := mixture.diagonal_form) is not None:
 

@@ -29,7 +29,7 @@ MODELS = {
 
 
 def halves(table, seed):
-    """Standardized, and jittered within its rounding, so that no model gains from spikes on rounded values."""
+    """Standardized, and jittered within its rounding, so that spikes on rounded values gain nothing."""
     rng = np.random.default_rng(seed)
     steps = [np.median(np.diff(np.unique(column))) for column in table.T]
     jittered = table + rng.uniform(-0.5, 0.5, table.shape) * steps

@@ -33,7 +33,7 @@ def seconds(*jobs, budget=2.0):
 
 
 def rows(kind, n, d, seed=0):
-    """Normal rows; 20 well-separated clusters; or the breast cancer table's columns, resampled with jitter."""
+    """Normal rows; 20 well-separated clusters; or the breast cancer table, resampled with jitter."""
     rng = np.random.default_rng(seed)
     noise = rng.normal(size=(n, d))
     if kind == "normal":

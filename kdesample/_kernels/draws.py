@@ -32,7 +32,7 @@ def _fill_normal(rng: np.random.Generator, out: Array) -> None:
 
 
 def generator(seed: Any) -> np.random.Generator:
-    """`default_rng(seed)`, except that calls without a seed share one, since making it outlasts a small draw."""
+    """`default_rng(seed)`, but calls without a seed share one: making it outlasts a small draw."""
     return _unseeded() if seed is None else np.random.default_rng(seed)
 
 
