@@ -1,158 +1,218 @@
 """Build a column's model from its cells: its levels, or its rounding and bounds."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kdesample._tables.cells import Cells
-from kdesample._tables.columns import Column, Levels, Numbers, placeholders, tick_of
-from kdesample._tables.kinds import MOST_LEVELS
+from kdesample._tables.cells import LARGEST_INTEGER, Cells
+from kdesample._tables.columns import Column, Levels, Numbers, placeholders
+from kdesample._tables.kinds import MOST_LEVELS, REPLACED
 from kdesample._tables.quantiles import QuantileMap
 from kdesample._types import Array
+
+_CALENDAR = ("0001-01-02", "9999-12-30")  # what Python's dates can hold, in any time zone
+_NANOSECOND_CALENDAR = ("1677-09-23", "2262-04-10")
 
 
 def fit_column(cells: Cells, kind: str, bounds: Any, period: Any) -> Column:
     """The column's model. The map of one of numbers has only its bounds so far."""
-    name, present = cells.name, cells.values[~cells.missing]
+    if (infinite := np.isinf(cells.values) & ~cells.missing).any():
+        raise ValueError(f"column {cells.name!r} has infinity at row {np.argmax(infinite)}")
     gaps = bool(cells.missing.any())
-    common: dict[str, Any] = {"name": name, "storage": cells.storage | {"gaps": gaps}, "gaps": gaps}
-    if kind in ("placeholder", "pseudonym"):
-        common["storage"] = {
-            key: value for key, value in common["storage"].items() if key not in ("categories", "ordered")
-        }
-        first = None if cells.labels is not None else _first_placeholder(name, present)
-        if kind == "placeholder":
-            return Column(kind=kind, first=first, **common)
-    if kind in ("categorical", "pseudonym") or not len(present):
-        values, firsts = np.unique(present, return_index=True)
-        if len(values) > MOST_LEVELS:
-            raise ValueError(f"column {name!r} has {len(values):,} levels, over the limit of {MOST_LEVELS:,}")
-        values, labels = values[np.argsort(firsts)], None
-        if cells.labels is not None:
-            values, labels = np.arange(len(values)), [cells.labels[code] for code in values.tolist()]
-        kind = "constant" if len(values) <= 1 else "boolean" if values.dtype == bool else kind
-        return Levels(kind=kind, values=values, labels=labels, **common)
-    if cells.labels is not None or present.dtype == bool:
+    column = Column(cells.name, kind, _storage_to_keep(cells, kind) | {"gaps": gaps}, gaps)
+    if kind == "placeholder":
+        return replace(column, first=_first_placeholder(cells))
+    if kind in ("categorical", "pseudonym") or cells.missing.all():
+        return _levels(column, cells)
+    numbers = _numbers(column, cells)
+    if period is not None:
+        return _periodic(numbers, cells, period)
+    return _bounded(numbers, cells, bounds)
+
+
+def _storage_to_keep(cells: Cells, kind: str) -> dict[str, Any]:
+    """The column's type, without the categories that it must not show: a type can list people too."""
+    storage = dict(cells.storage)
+    if kind in REPLACED:
+        return {key: storage[key] for key in storage.keys() & {"dtype", "arguments", "unnamed"}}
+    if "categories" in storage and not storage["ordered"]:
+        levels = storage["categories"]
+        if cells.labels is None:
+            storage["categories"] = levels[np.isin(levels, cells.present)]
+        else:
+            storage["categories"] = list(filter(set(cells.labels).__contains__, levels))
+    return storage
+
+
+# Levels and placeholders
+
+
+def _levels(column: Column, cells: Cells) -> Levels:
+    """In order of appearance, so that their order does not give away a disguised label."""
+    values, firsts = np.unique(cells.present, return_index=True)
+    if len(values) > MOST_LEVELS:
         raise ValueError(
-            f"column {name!r} holds {'text' if cells.labels else 'booleans'}, so it cannot be numeric"
+            f"column {cells.name!r} has {len(values):,} levels, over the limit of {MOST_LEVELS:,}"
         )
-    return _numbers(cells, kind, bounds, period, common)
+    values, labels = values[np.argsort(firsts)], None
+    if cells.labels is not None:
+        values, labels = np.arange(len(values)), [cells.labels[code] for code in values.tolist()]
+    kind = "constant" if len(values) <= 1 else "boolean" if values.dtype == bool else column.kind
+    return Levels(**vars(replace(column, kind=kind)), values=values, labels=labels)
 
 
 def disguised(column: Levels, cells: Cells) -> Levels:
     """The same levels under made-up labels."""
-    first = None if cells.labels is not None else _first_placeholder(column.name, column.values)
-    made = placeholders(column.name, first, 0, len(column.values))
+    made = placeholders(column.name, _first_placeholder(cells), 0, len(column.values))
     return replace(column, kind="pseudonym", values=made.values, labels=made.labels)
 
 
-def _first_placeholder(name: Any, present: Array) -> int:
-    """A round number above every real one, if the type has room."""
-    if present.dtype.kind not in "iuf":
+def _first_placeholder(cells: Cells) -> int | None:
+    """A round number above every real one, if the type has room. None for text."""
+    dtype = cells.values.dtype
+    if cells.labels is not None:
+        return None
+    if dtype.kind not in "iuf":
         raise ValueError(
-            f"column {name!r} holds neither text nor numbers, so it cannot be replaced by placeholders"
+            f"column {cells.name!r} holds neither text nor numbers, so it cannot have placeholders"
         )
-    first = 10 ** len(str(int(present.max(initial=0)))) + 1
-    return first if 2 * first < (2**53 if present.dtype.kind == "f" else np.iinfo(present.dtype).max) else 1
+    first = 10 ** len(str(int(cells.present.max(initial=0)))) + 1
+    largest = 2 ** np.finfo(dtype).nmant if dtype.kind == "f" else min(np.iinfo(dtype).max, LARGEST_INTEGER)
+    return first if 2 * first < largest else 1
 
 
-def _numbers(cells: Cells, kind: str, bounds: Any, period: Any, common: dict[str, Any]) -> Numbers:
-    present = cells.values[~cells.missing]
-    dtype, decimals, origin, step = present.dtype, 0, 0, 0
-    ticks = present.astype(np.int64) if dtype.kind != "f" else None
-    if dtype.kind == "f" and kind != "continuous" and np.isfinite(present).all():
-        found = 0 if kind == "integer" else _decimals(present)
-        decimals, ticks = (
-            found or 0,
-            None if found is None else np.rint(present.astype(float) * 10.0**found).astype(np.int64),
-        )
-    if ticks is not None:
-        # The step divides the differences, and the origin is not any row's value.
-        step = (
-            int(np.gcd.reduce(ticks - ticks[0]))
-            if len(np.unique(ticks[:1000])) > 5 or dtype.kind in "mM"
-            else 1
-        )
-        step = step or 1
-        origin = int(ticks[0]) % step + (int(np.median(ticks)) // step >> 20 << 20) * step
-    kind = {"M": "date", "m": "time"}.get(dtype.kind) or (
-        "continuous" if not step else "rounded" if decimals else "integer"
-    )
+# Rounding
+
+
+def _numbers(column: Column, cells: Cells) -> Numbers:
+    """A column with its grid, if its values lie on one, and no bounds."""
+    present = cells.present
+    _require_numbers(cells)
     unmapped = QuantileMap(np.zeros(0), np.zeros(0), np.array([-np.inf, np.inf]))
-    column = Numbers(
-        kind=kind, dtype=dtype.str, origin=origin, step=step, decimals=decimals, map=unmapped, **common
-    )
-    x = column.positions(cells)[~cells.missing]
-    lower, upper = _natural_bounds(column, cells)
-    if period is not None:
-        start, stop = _ends(column, period, "periodic")
-        ordered = np.unique((x - start) % (stop - start) + start)
-        gaps = np.diff(ordered, append=ordered[0] + stop - start)
-        cut = ordered[np.argmax(gaps)] + gaps.max() / 2  # the circle is cut where it is emptiest
-        cut = np.floor(cut) + 0.5 if step else cut
-        lower, upper = cut + 0.5 * bool(step), cut + stop - start - 0.5 * bool(step)
-        column = replace(column, period=(start, stop - start, cut), declared=True)
-    elif bounds is not None:
-        usual, (lower, upper) = lower, _ends(column, bounds, "bounds")
-        if ((x < lower) | (x > upper)).any():
-            row = int(np.flatnonzero(~cells.missing)[np.argmax((x < lower) | (x > upper))])
-            raise ValueError(
-                f"column {cells.name!r} has {cells.objects()[row]} at row {row}, outside its bounds {bounds}"
-            )
-        floor, ceiling = _natural_bounds(column, cells, habits=False)
-        lower, upper, column = (
-            max(usual if bounds[0] is None else lower, floor),
-            min(upper, ceiling),
-            replace(column, declared=True),
-        )
-    ends = np.array([np.ceil(lower) - 0.5, np.floor(upper) + 0.5] if step else [lower, upper])
-    return replace(column, map=replace(unmapped, bounds=ends))
+    numbers = Numbers(**vars(column), dtype=present.dtype.str, map=unmapped)
+    if present.dtype.kind == "f":
+        decimals = _decimals(present) if column.kind == "auto" else {"integer": 0}.get(column.kind)
+        if decimals is None:
+            return replace(numbers, kind="continuous")
+        numbers = replace(numbers, kind="rounded" if decimals else "integer", decimals=decimals)
+        ticks = np.rint(present.astype(float) * 10.0**decimals).astype(np.int64)
+    else:
+        monthly = present.dtype.kind == "M" and bool((present == present.astype("M8[M]")).all())
+        kind = {"M": "date", "m": "time"}.get(present.dtype.kind, "integer")
+        numbers = replace(numbers, kind=kind, monthly=monthly)
+        ticks = present.astype(numbers.unit).astype(np.int64)
+    # A few numbers can share a factor by chance.
+    trusted = present.dtype.kind in "mM" or len(np.unique(ticks[:1000])) > 5
+    step = int(np.gcd.reduce(np.diff(np.sort(ticks)), initial=0)) * trusted or 1
+    # The origin is on the grid and near the data, to keep precision, but is not any row's value.
+    origin = int(ticks[0]) % step + int(np.median(ticks)) // (step * 2**20) * (step * 2**20)
+    return replace(numbers, step=step, origin=origin)
+
+
+def _require_numbers(cells: Cells) -> None:
+    present = cells.present
+    if cells.labels is not None or present.dtype == bool:
+        held = "text" if cells.labels else "booleans"
+        raise ValueError(f"column {cells.name!r} holds {held}, so it cannot be numeric")
+    if present.dtype.kind in "iuf":
+        low, high = float(present.min()), float(present.max())
+        largest = 1e140 if present.dtype.kind == "f" else LARGEST_INTEGER
+        if max(-low, high) >= largest:
+            raise ValueError(f"column {cells.name!r} has values beyond {largest:.2g}; rescale it")
+        if 0 < high - low < 1e-120:
+            raise ValueError(f"column {cells.name!r} varies by less than 1e-120; rescale it")
 
 
 def _decimals(values: Array) -> int | None:
     """The fewest decimal places that write every value, if that is fewer than the type could hold."""
-    room = np.finfo(values.dtype).precision - 1 - int(np.log10(max(np.abs(values).max(), 1e-300)))
-    for decimals in range(min(room, 22) + 1):
-        scale = 10.0**decimals
-        if all(
-            (np.rint(some.astype(float) * scale) / scale).astype(values.dtype).tolist() == some.tolist()
-            for some in (values[:50], values)
-        ):
-            return decimals
-    return None
+
+    def suffice(decimals: int, some: Array) -> bool:
+        rounded = np.rint(some.astype(float) * 10.0**decimals) / 10.0**decimals
+        return np.array_equal(rounded.astype(some.dtype), some)
+
+    whole_digits = int(math.log10(float(np.abs(values).max()) or 1e-300)) + 1
+    room = min(np.finfo(values.dtype).precision - whole_digits, 22)
+    return next((k for k in range(room + 1) if suffice(k, values[:50]) and suffice(k, values)), None)
+
+
+# Bounds
+
+
+def _bounded(column: Numbers, cells: Cells, bounds: Any) -> Numbers:
+    """Within the user's bounds and the type's. By default, a column with no negative value stays so."""
+    lower, upper = (-np.inf, np.inf) if bounds is None else _ends(column, bounds, "bounds")
+    x = column.positions(cells)
+    if (outside := (x < lower) | (x > upper)).any():
+        row = int(np.argmax(outside))
+        value = cells.objects()[row]
+        raise ValueError(f"column {cells.name!r} has {value} at row {row}, outside its bounds {bounds}")
+    least, most = _type_range(column, cells)
+    left_alone = bounds is None or bounds[0] is None
+    if left_alone and column.kind != "date" and (cells.present >= np.zeros((), column.dtype)).all():
+        least = 0
+    least, most = ((end - column.origin) / (column.step or 1) for end in (least, most))
+    return _within(replace(column, declared=bounds is not None), max(lower, least), min(upper, most))
+
+
+def _periodic(column: Numbers, cells: Cells, period: Any) -> Numbers:
+    """The circle is cut open where it is emptiest."""
+    start, stop = _ends(column, period, "periodic")
+    length = stop - start
+    ordered = np.unique((column.positions(cells)[~cells.missing] - start) % length + start)
+    spaces = np.diff(ordered, append=ordered[0] + length)
+    cut, half = ordered[np.argmax(spaces)] + spaces.max() / 2, 0.5 if column.step else 0.0
+    cut = np.floor(cut) + half if column.step else cut
+    return _within(
+        replace(column, period=(start, length, cut), declared=True), cut + half, cut + length - half
+    )
+
+
+def _within(column: Numbers, lower: float, upper: float) -> Numbers:
+    """A point of a grid owns the half step on each side of it."""
+    ends = [np.ceil(lower) - 0.5, np.floor(upper) + 0.5] if column.step else [lower, upper]
+    return replace(column, map=replace(column.map, bounds=np.array(ends, float)))
 
 
 def _ends(column: Numbers, pair: Any, option: str) -> tuple[float, float]:
     """A pair of values as positions. For bounds, None is no bound."""
+
+    def position(end: Any, otherwise: float) -> float:
+        if end is None or (isinstance(end, float) and math.isinf(end)):
+            return otherwise
+        end = np.datetime64(end) if column.kind == "date" and isinstance(end, str) else end
+        try:
+            return float(column.positions(Cells.of_objects(column.name, [end]))[0])
+        except ValueError:
+            raise ValueError(
+                f"column {column.name!r} is {column.kind}, so {option} cannot be {end!r}"
+            ) from None
+
     if np.ndim(pair) != 1 or len(pair) != 2:
         raise ValueError(f"{option} of column {column.name!r} must be a pair (lower, upper), not {pair!r}")
-    kind = np.dtype(column.dtype).kind
-    ends = [
-        None if end is None or end in (np.inf, -np.inf) else np.datetime64(end) if kind == "M" else end
-        for end in pair
-    ]
-    lower, upper = np.where(
-        [end is None for end in ends],
-        [-np.inf, np.inf],
-        column.positions(Cells.of_objects(column.name, ends)),
-    )
-    if not lower < upper or (option == "periodic" and not np.isfinite(upper - lower)):
+    lower, upper = position(pair[0], -np.inf), position(pair[1], np.inf)
+    if not lower < upper or (option == "periodic" and math.isinf(upper - lower)):
         raise ValueError(f"{option} of column {column.name!r} must rise from lower to upper, not {pair!r}")
-    return float(lower), float(upper)
+    return lower, upper
 
 
-def _natural_bounds(column: Numbers, cells: Cells, habits: bool = True) -> tuple[float, float]:
-    """What the type can hold and, as a habit of the data, no negative values if there are none."""
-    dtype, present, scale = np.dtype(column.dtype), cells.values[~cells.missing], column.step or 1
-    lower, upper = -np.inf, np.inf
-    if dtype.kind in "iu" and (dtype.itemsize < 8 or np.abs(present.astype(float)).max() > 1e17):
-        lower, upper = float(np.iinfo(dtype).min), min(float(np.iinfo(dtype).max), 2.0**63 - 2**12)
-    if cells.storage.get("dtype") == "Decimal" and (digits := cells.storage["arguments"][0]):
-        upper = 10.0 ** (digits - cells.storage["arguments"][1] + column.decimals) - 1
-        lower = -upper
-    if cells.storage.get("clock"):
-        lower, upper = 0.0, float(np.timedelta64(1, "D") / tick_of(dtype)) - 1
-    if dtype.kind == "u" or (habits and dtype.kind != "M" and not (present < np.zeros(1, dtype)).any()):
-        lower = 0.0
-    return (lower - column.origin) / scale, (upper - column.origin) / scale
+def _type_range(column: Numbers, cells: Cells) -> tuple[float, float]:
+    """The least and the greatest ticks that the column's type can hold."""
+    unit, storage = column.unit, cells.storage
+    if storage.get("dtype") == "Decimal" and storage["arguments"][0]:
+        precision, scale = storage["arguments"]
+        most = 10.0 ** (precision - scale + column.decimals) - 1
+        return -most, most
+    if storage.get("clock"):
+        return 0, int(np.timedelta64(1, "D").astype(unit).astype(np.int64)) - 1
+    if unit.kind == "M":
+        calendar = np.array(_NANOSECOND_CALENDAR if column.dtype.endswith("[ns]") else _CALENDAR, unit)
+        ticks = np.r_[calendar, cells.present.astype(unit)].astype(np.int64)
+        return int(ticks.min()), int(ticks.max())
+    if unit.kind in "iu" and unit.itemsize < 8:
+        return np.iinfo(unit).min, np.iinfo(unit).max
+    if unit.kind in "iu":  # a bound that is out of reach would only cost precision
+        most = LARGEST_INTEGER if np.abs(cells.present).max() > 1e15 else np.inf
+        return 0 if unit.kind == "u" else -most, most
+    return -np.inf, np.inf

@@ -66,11 +66,6 @@ class Column:
         return (codes == self.n_codes - 1) & self.gaps
 
 
-def tick_of(dtype: Any) -> Array:
-    """The unit of a type of dates or durations, as a duration."""
-    return np.array(1, f"m8[{np.datetime_data(dtype)[0]}]")
-
-
 def placeholders(name: Any, first: int | None, start: int, count: int) -> Cells:
     numbers, none = np.arange(count), np.zeros(count, bool)
     if first is not None:
@@ -90,18 +85,15 @@ class Levels(Column):
         return len(self.values) + self.gaps
 
     def codes(self, cells: Cells) -> Array:
+        if cells.missing.all():
+            return super().codes(cells)
         distinct, which = np.unique(cells.values, return_inverse=True)
-        found = Cells(self.name, distinct, np.zeros(len(distinct), bool), cells.labels)
-        known = {
-            key: code for code, key in enumerate(_keys(self.cells(None, np.arange(len(self.values)), 0)))
-        }
+        found = _keys(Cells(self.name, distinct, np.zeros(len(distinct), bool), cells.labels))
+        levels = _keys(self.cells(None, np.arange(len(self.values)), 0))
+        known = {key: code for code, key in enumerate(levels)}
         unseen = UNKNOWN if self.kind == "pseudonym" else UNSEEN
-        codes = (
-            np.array([known.get(key, unseen) for key in _keys(found)], np.int64)[which]
-            if not cells.missing.all()
-            else 0
-        )
-        return np.where(cells.missing, super().codes(cells), codes)
+        codes = np.array([known.get(key, unseen) for key in found], np.int64)
+        return np.where(cells.missing, super().codes(cells), codes[which])
 
     def cells(self, scores: Array | None, codes: Array, start: int) -> Cells:
         values = np.append(self.values, np.zeros(1, self.values.dtype))[codes]
@@ -116,43 +108,64 @@ def _keys(cells: Cells) -> list[Any]:
 
 @dataclass(frozen=True, kw_only=True)
 class Numbers(Column):
-    """A column of numbers or times. Its map works on positions: `(value * 10**decimals - origin) / step`."""
+    """A column of numbers or times. Its map works on positions: `(ticks - origin) / step`.
+
+    A number's ticks are `value * 10**decimals`, and a time's are its count of `unit`.
+    """
 
     dtype: str
     origin: int = 0
     step: int = 0  # zero if the values are not rounded
     decimals: int = 0
+    monthly: bool = False  # whether every date is the first of a month
     period: tuple[float, float, float] | None = None  # positions: the circle's start and length, and its cut
     declared: bool = False  # whether the user gave the bounds
     map: QuantileMap
 
+    @property
+    def unit(self) -> np.dtype[Any]:
+        return np.dtype("M8[M]" if self.monthly else self.dtype)
+
     def positions(self, cells: Cells) -> Array:
         """NaN for a gap."""
-        kind, own = cells.values.dtype.kind, np.dtype(self.dtype)
         if cells.missing.all():
             return np.full(len(cells), np.nan)
-        if cells.labels is not None or (kind if kind in "mM" else "") != (
-            own.kind if own.kind in "mM" else ""
-        ):
+        self._check(cells)
+        values = cells.values.astype(self.unit) if self.monthly else cells.values
+        if values.dtype.kind in "mM":
+            tick = np.array(1, f"m8[{np.datetime_data(self.unit)[0]}]")
+            x = (values - np.array(self.origin).astype(self.unit)) / tick
+        elif values.dtype.kind in "iu" and self.unit.kind in "iu":
+            x = (values.astype(np.int64) - self.origin).astype(float)
+        else:
+            x = values.astype(float) * 10.0**self.decimals - self.origin
+        x = np.where(cells.missing, np.nan, x / (self.step or 1))
+        if self.step:  # undo the error of decimals in binary
+            x = np.round(x, 0 if self.unit == np.float32 else 3)
+        if self.period is None:
+            return x
+        _, length, cut = self.period
+        return (x - cut) % length + cut
+
+    def _check(self, cells: Cells) -> None:
+        kinds = {cells.values.dtype.kind, self.unit.kind}
+        if cells.labels is not None or (len(kinds) > 1 and kinds & {"m", "M"}):
             row = int(np.argmin(cells.missing))
             raise ValueError(
                 f"column {self.name!r} is {self.kind}, but row {row} has {cells.objects()[row]!r}"
             )
-        if np.isinf(cells.values).any():
-            raise ValueError(f"column {self.name!r} has infinity at row {np.argmax(np.isinf(cells.values))}")
-        if kind in "mM":
-            x = (cells.values - np.array(self.origin).astype(own)) / tick_of(own)
-        elif kind in "iu" and own.kind in "iu":
-            x = (cells.values.astype(np.int64) - self.origin).astype(float)
-        else:
-            x = cells.values.astype(float) * 10.0**self.decimals - self.origin
-        x = np.where(cells.missing, np.nan, x / (self.step or 1))
-        return self.unwrapped(
-            np.round(x, 3) if self.step and own != np.float32 else np.rint(x) if self.step else x
-        )
+        if (infinite := np.isinf(cells.values)).any():
+            raise ValueError(f"column {self.name!r} has infinity at row {np.argmax(infinite)}")
+        if self.storage.get("zone", "UTC") != "UTC" and "zone" not in cells.storage:
+            raise ValueError(
+                f"column {self.name!r} is in {self.storage['zone']}, so its times need a time zone"
+            )
 
-    def unwrapped(self, x: Array) -> Array:
-        return x if self.period is None else (x - self.period[2]) % self.period[1] + self.period[2]
+    def fractional(self, cells: Cells) -> Array:
+        """Which cells have a fraction that a column of integers cannot hold."""
+        if self.unit.kind in "iu" and cells.values.dtype.kind == "f":
+            return (cells.values % 1 != 0) & ~cells.missing
+        return np.zeros(len(cells), bool)
 
     def span(self, x: Array) -> Span:
         half = 0.5 if self.step else 0.0
@@ -161,13 +174,8 @@ class Numbers(Column):
 
     def given_span(self, cell: Cells) -> tuple[Array, Array]:
         low, high, _ = self.span(self.positions(cell))
-        whole = np.dtype(self.dtype).kind not in "iu" or cell.values[0] % 1 == 0
-        if (
-            not whole
-            or not (low < high if self.step else np.isfinite(low) | (low < high))
-            or low > 30
-            or high < -30
-        ):
+        exact = not self.step and low == high
+        if self.fractional(cell) or not (low < high or exact) or low > 30 or high < -30:
             raise ValueError(
                 f"column {self.name!r} cannot have {cell.objects()[0]}: the model never gives that value"
             )
@@ -183,7 +191,7 @@ class Numbers(Column):
         if self.period is not None:
             x = (x - self.period[0]) % self.period[1] + self.period[0]
         if dtype.kind != "f":
-            x = x.astype(np.int64) * self.step + self.origin
+            x = (x.astype(np.int64) * self.step + self.origin).astype(self.unit)
         elif self.step:
             x = (x * self.step + self.origin) / 10.0**self.decimals
         return Cells(self.name, x.astype(dtype), self._missing(codes), None, self.storage)

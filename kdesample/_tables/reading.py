@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from kdesample._progress import progress
-from kdesample._tables.cells import Cells, read_cells
+from kdesample._tables.cells import Cells
+from kdesample._tables.libraries import from_numpy, place_of, read_cells
 from kdesample._tables.numerals import decimal_evidence
 from kdesample._tables.outline import Outline, copy_rows
 from kdesample._tables.spelling import read_spelled, tidied, typed
@@ -66,11 +67,11 @@ def position(name: str, names: Sequence[Any]) -> int:
     for fold in (str, lambda text: str(text).strip().casefold()):
         if len(found := [j for j, other in enumerate(names) if fold(other) == fold(name)]) == 1:
             return found[0]
-    raise ValueError(f"there is no column {name!r}; the columns are {', '.join(map(repr, names))}")
+    return place_of(name, names)
 
 
 def _unnamed(cells: Cells, place: int) -> Cells:
-    return replace(cells, name=str(place + 1), storage=cells.storage | {"unnamed": True})
+    return replace(cells, name=str(place + 1)).stored(unnamed=True)
 
 
 def _read_npy(path: str, options: Options) -> list[Cells]:
@@ -85,90 +86,77 @@ def literal(path: str | Path) -> str:
 
 
 def _read_parquet(path: str, options: Options) -> list[Cells]:
-    import duckdb
-
     source, table = connect().read_parquet(literal(path), hive_partitioning=False), []
+    reading = Reading(
+        options.decimal, options.dates, options.gaps, place=lambda row: f"row {row + 1}", for_command=True
+    )
+    as_text = {position(name, source.columns) for name in options.as_text}
     for j in _wanted(source.columns, options):
-        name, kind, storage = source.columns[j], source.types[j], dict[str, Any]()
-        if kind.id in ("list", "array", "struct", "map", "union", "blob"):
-            raise ValueError(
-                f"column {name!r} holds {kind}, which cannot be modelled; leave it out with --columns"
-            )
-        if kind.id == "decimal":
-            storage = {"dtype": "Decimal", "arguments": [value for _, value in kind.children]}
-        elif kind.id == "timestamp with time zone":
-            storage = {"zone": "UTC"}
-        cell = {
-            "decimal": "#{}::DOUBLE",
-            "uuid": "#{}::VARCHAR",
-            "timestamp with time zone": "make_timestamp(epoch_us(#{}))",
-        }
-        (values,) = (
-            source.select(duckdb.SQLExpression(cell.get(kind.id, "#{}").format(j + 1))).fetchnumpy().values()
-        )
-        cells = _from_duckdb(name, values)
-        cells = replace(
-            cells,
-            values=cells.values.astype("M8[D]") if kind.id == "date" else cells.values,
-            storage=cells.storage | storage,
-        )
-        if cells.labels is not None and name not in options.as_text:
-            reading = Reading(
-                options.decimal,
-                options.dates,
-                options.gaps,
-                place=lambda row: f"row {row + 1}",
-                for_command=True,
-            )
-            cells = read_spelled(replace(cells, storage={"dtype": "String"}), reading)
+        cells = _parquet_column(source, j)
+        if cells.labels is not None and j not in as_text:
+            cells = read_spelled(cells.stored(dtype="String"), reading)
         table.append(cells)
     return table
 
 
-def _from_duckdb(name: str, values: Any) -> Cells:
-    if values.dtype == object:
-        return Cells.of_objects(name, values.tolist())
-    plain = np.where(np.ma.getmaskarray(values), np.zeros(1, values.dtype), np.ma.getdata(values))
-    return Cells(name, plain, np.ma.getmaskarray(values) | (plain != plain))
+def _parquet_column(source: Any, j: int) -> Cells:
+    import duckdb
+
+    name, kind, cell, storage = source.columns[j], source.types[j], f"#{j + 1}", dict[str, Any]()
+    if kind.id in ("list", "array", "struct", "map", "union", "blob"):
+        raise ValueError(
+            f"column {name!r} holds {kind}, which cannot be modelled; leave it out with --columns"
+        )
+    if kind.id == "decimal":
+        cell, storage = f"{cell}::DOUBLE", {"dtype": "Decimal", "arguments": [n for _, n in kind.children]}
+    elif kind.id == "timestamp with time zone":
+        cell, storage = f"make_timestamp(epoch_us({cell}))", {"zone": "UTC"}
+    elif kind.id == "uuid":
+        cell = f"{cell}::VARCHAR"
+    (values,) = source.select(duckdb.SQLExpression(cell)).fetchnumpy().values()
+    return from_numpy(name, values.astype("M8[D]") if kind.id == "date" else values).stored(**storage)
 
 
 def _read_text(path: str, options: Options) -> list[Cells]:
-    connection = connect()
+    connection, file = connect(), sys.stdin.fileno() if path == "-" else path
     with (
         tempfile.TemporaryDirectory() as folder,
-        open(
-            sys.stdin.fileno() if path == "-" else path, encoding="utf-8-sig", closefd=path != "-"
-        ) as source,
+        open(file, encoding="utf-8-sig", closefd=path != "-") as source,
     ):
         with open(rows := Path(folder, "rows.csv"), "w", encoding="utf-8", newline="") as target:
             outline = copy_rows(source, target, options.separator, options.header, options.skip)
         _load(connection, rows, outline)
-    filled = connection.execute("SELECT count(nullif(trim(COLUMNS(*)), '')) FROM cells").fetchone()
-    headed = outline.names or [""] * outline.width
-    places = [
-        j for j in range(outline.width) if headed[j] or filled[j]
-    ]  # not what a closing separator leaves
-    names = [
-        headed[j] or (str(i + 1) if outline.names is None else f"column{i + 1}") for i, j in enumerate(places)
-    ]
-    usual = None if outline.separator == ";" else "."
-    reading = Reading(
-        options.decimal, options.dates, options.gaps, usual, lambda row: f"line {outline.lines[row]}", True
-    )
-    texts = [Text(connection, j, name, reading) for j, name in zip(places, names, strict=True)]
-    if len(marks := {decimal_evidence(text.sample) for text in texts} - {None}) == 1:
-        reading = replace(reading, usual_decimal=marks.pop(), settled=True)
+    texts = _texts(connection, outline, options)
+    names = [text.name for text in texts]
     as_text, table = {position(name, names) for name in options.as_text}, []
     with progress(len(wanted := _wanted(names, options)), "reading") as tick:
-        for i in wanted:
-            cells = None if i in as_text else typed(replace(texts[i], reading=reading))
-            if cells is None:
-                (values,) = connection.execute(f"SELECT c{places[i]} FROM cells").fetchnumpy().values()
-                cells = Cells.of_objects(names[i], values.tolist())
-                cells = tidied(cells, options.gaps)
-            table.append(cells if outline.names else _unnamed(cells, i))
+        for j in wanted:
+            cells = None if j in as_text else typed(texts[j])
+            cells = cells or tidied(from_numpy(names[j], texts[j].untouched()), options.gaps)
+            table.append(cells if outline.names else _unnamed(cells, j))
             tick(1)
     return table
+
+
+def _texts(connection: Any, outline: Outline, options: Options) -> list[Text]:
+    """The columns, apart from the empty one that a closing separator leaves. They share a decimal mark."""
+    reading = Reading(
+        options.decimal,
+        options.dates,
+        options.gaps,
+        usual_decimal=None if outline.separator == ";" else ".",
+        place=lambda row: f"line {outline.lines[row]}",
+        for_command=True,
+    )
+    filled = connection.execute("SELECT count(nullif(trim(COLUMNS(*)), '')) FROM cells").fetchone()
+    texts: list[Text] = []
+    for j, name in enumerate(outline.names or [""] * outline.width):
+        if name or filled[j]:
+            default = f"column{len(texts) + 1}" if outline.names else str(len(texts) + 1)
+            texts.append(Text(connection, j, name or default, reading))
+    if len(marks := {decimal_evidence(text.sample) for text in texts} - {None}) == 1:
+        reading = replace(reading, usual_decimal=marks.pop(), settled=True)
+    return [replace(text, reading=reading) for text in texts]
 
 
 def _load(connection: Any, rows: Path, outline: Outline) -> None:

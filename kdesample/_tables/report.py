@@ -9,7 +9,7 @@ import numpy as np
 
 from kdesample._calculus import batches
 from kdesample._tables.cells import Cells
-from kdesample._tables.kinds import infer_kind
+from kdesample._tables.kinds import REPLACED, infer_kind
 from kdesample._types import Array
 
 _MOST_ROWS = 100_000  # of each table, for the columns and the pairs
@@ -112,7 +112,7 @@ class Report:
         by_name, rng = {cells.name: cells for cells in real}, np.random.default_rng(0)
         if unknown := [cells.name for cells in synthetic if cells.name not in by_name]:
             raise ValueError(f"the real table has no column {unknown[0]!r}")
-        skipped = [c.name for c in synthetic if infer_kind(by_name[c.name]) in ("placeholder", "pseudonym")]
+        skipped = [c.name for c in synthetic if infer_kind(by_name[c.name]) in REPLACED]
         columns = [_paired(by_name[cells.name], cells) for cells in synthetic if cells.name not in skipped]
         if not columns or len(real[0]) < 2 or not len(synthetic[0]):
             raise ValueError("a report needs 2 real rows, a synthetic one, and a column that is not an id")

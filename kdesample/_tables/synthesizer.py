@@ -4,7 +4,8 @@ import contextlib
 import numbers
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,16 +16,25 @@ from kdesample._kde import describe_weights
 from kdesample._progress import progress
 from kdesample._samplers.generate import METHODS
 from kdesample._storage import File, write_model
-from kdesample._tables.cells import Cells, joined, native, read_cells, write_cells
+from kdesample._tables.cells import Cells, joined
 from kdesample._tables.columns import Column, Levels, Numbers
 from kdesample._tables.fitting import fit_table
-from kdesample._tables.kinds import KINDS
-from kdesample._tables.model import TableModel
+from kdesample._tables.kinds import KINDS, REPLACED
+from kdesample._tables.libraries import (
+    default_library,
+    place_of,
+    read_cells,
+    untyped,
+    with_columns,
+    write_cells,
+)
+from kdesample._tables.model import TableModel, tupled
 from kdesample._tables.spelling import read_spelled, spelled
 from kdesample._tables.text import Reading
 from kdesample._types import Array, Data, Eps, Seed
 
 MOST_COLUMNS = 200
+_BY_COLUMN = ("kinds", "bounds", "periodic")  # the options that are dicts
 _PIECE = 2_000_000  # cells that are drawn at a time
 
 
@@ -90,30 +100,18 @@ class Synthesizer(Estimator):
             raise ValueError(f"the table has {len(columns):,} columns, over the limit of {MOST_COLUMNS}")
         kinds, bounds, periodic = self.kinds or {}, self.bounds or {}, self.periodic or {}
         for name in (*kinds, *bounds, *periodic):
-            _position(name, columns)
+            place_of(name, [cells.name for cells in columns])
         for name, kind in kinds.items():
             check.choice(kind, f"the kind of column {name!r}", KINDS)
         if library != "cells":  # a file's cells have been read already
-            as_text = [
-                kinds.get(c.name) in ("categorical", "placeholder")
-                or c.storage["dtype"].lower() in ("category", "categorical", "enum")
-                for c in columns
-            ]
-            columns = [
-                c if text else read_spelled(c, Reading()) for c, text in zip(columns, as_text, strict=True)
-            ]
+            columns = [_understood(cells, kinds.get(cells.name)) for cells in columns]
         self._model, fit = fit_table(columns, kinds, bounds, periodic, np.random.default_rng(self.rng))
         self._library, self.weights_ = library, fit.weights
         self.bandwidths_ = np.resize(fit.dictionary.bandwidths, len(fit.weights))
         if hidden := [
-            name
-            for name, kind in self.kinds_.items()
-            if kind in ("placeholder", "pseudonym") and name not in kinds
+            repr(name) for name, kind in self.kinds_.items() if kind in REPLACED and name not in kinds
         ]:
-            print(
-                f"kdesample: identifying cells become placeholders in {', '.join(map(repr, hidden))}",
-                file=sys.stderr,
-            )
+            print(f"kdesample: identifying cells become placeholders in {', '.join(hidden)}", file=sys.stderr)
         return self
 
     @property
@@ -123,20 +121,15 @@ class Synthesizer(Estimator):
 
     def summary(self) -> str:
         """A line for each column, saying how it was read, and one for the bandwidths that have weight."""
-        columns, sources = self._model.columns, {link.target: link.source for link in self._model.links}
-        width, lines = max(len(str(column.name)) for column in columns), []
-        for j, column in enumerate(columns):
-            follows = (
-                f", follows from {columns[sources[j]].name}"
-                if j in sources and isinstance(column, Levels)
-                else ""
-            )
-            lines.append(
-                f"{column.name!s:{width}}  {_describe(column)}{', with gaps' * column.gaps}{follows}"
-            )
-        return "\n".join(
-            [*lines, describe_weights(self.bandwidths_, np.where(self.weights_ < 1e-3, 0, self.weights_))]
-        )
+        columns = self._model.columns
+        notes = [_describe(column) + ", with gaps" * column.gaps for column in columns]
+        for link in self._model.links:
+            if isinstance(columns[link.target], Levels):
+                notes[link.target] += f", follows from {columns[link.source].name}"
+        width = max(len(str(column.name)) for column in columns)
+        lines = [f"{column.name!s:{width}}  {note}" for column, note in zip(columns, notes, strict=True)]
+        weights = np.where(self.weights_ < 1e-3, 0, self.weights_)
+        return "\n".join([*lines, describe_weights(self.bandwidths_, weights)])
 
     def __repr__(self) -> str:
         return f"{self._call()}\n{self.summary()}" if self.__sklearn_is_fitted__() else self._call()
@@ -161,7 +154,10 @@ class Synthesizer(Estimator):
         """
         size = check.sample_size(n, 3 * len(self._model.columns))
         pieces = list(self._pieces(size, given, method, eps, rng))
-        return self._write(self._library, [joined(parts) for parts in zip(*pieces, strict=True)])
+        columns = [joined(parts) for parts in zip(*pieces, strict=True)]
+        if self._library == "cells":
+            return write_cells(default_library(), list(map(untyped, columns)))
+        return write_cells(self._library, list(map(spelled, columns)))
 
     def _pieces(
         self, n: int, given: Mapping[Any, Any] | None, method: str, eps: Eps, rng: Seed
@@ -172,33 +168,18 @@ class Synthesizer(Estimator):
         for name, value in (given or {}).items():
             if np.ndim(value):
                 raise ValueError(f"given takes one value for column {name!r}, not {value!r}")
-            j = _position(name, columns)
+            j = place_of(name, list(self.kinds_))
             fixed[j] = _conformed(Cells.of_objects(name, [value]), columns[j])
         sizes = in_pieces(n, len(columns), method)
         return self._model.pieces(sizes, fixed, method, eps, np.random.default_rng(rng))
 
-    @staticmethod
-    def _write(library: str, columns: Sequence[Cells]) -> Data:
-        if library == "cells":  # a model that the command fitted has no library of its own
-            return write_cells(*native(columns))
-        return write_cells(library, list(map(spelled, columns)))
-
-    def _matched(self, table: Data) -> tuple[str, list[Cells], list[int], list[Cells]]:
-        """A table's library and columns; and the model's columns' places there, and their cells."""
-        (library, found), columns = read_cells(table), self._model.columns
-        if library == "numpy" and len(found) != len(columns):
-            raise ValueError(
-                f"the table has shape {np.shape(table)}, but the model needs (m, {len(columns)})"
-            )
-        places = [
-            j if library == "numpy" else _position(column.name, found) for j, column in enumerate(columns)
-        ]
-        return (
-            library,
-            found,
-            places,
-            [_conformed(found[j], column) for j, column in zip(places, columns, strict=True)],
-        )
+    def _matched(self, table: Data) -> tuple[str, list[Cells]]:
+        """A table's library, and its cells for each of the model's columns."""
+        library, found = read_cells(table, only=list(self.kinds_))
+        if len(found) != (width := len(self.kinds_)):
+            hint = "; is it transposed?" if len(np.asarray(table)) == width else ""
+            raise ValueError(f"the table has shape {np.shape(table)}, but the model needs (m, {width}){hint}")
+        return library, found
 
     def logpdf(self, table: Data) -> Array:
         """Each row's log-density (m,), with gaps summed out and placeholder columns ignored.
@@ -206,7 +187,7 @@ class Synthesizer(Estimator):
         It is exact for continuous columns and categories. An integer, a date or a popular value contributes
         its probability, and a rounded number its probability over the rounding step; those are approximate.
         """
-        return self._model.logpdf(self._matched(table)[3])
+        return self._model.logpdf(list(map(_conformed, self._matched(table)[1], self._model.columns)))
 
     def score(self, table: Data, y: Any = None) -> float:
         """The total log-likelihood, as in scikit-learn."""
@@ -217,35 +198,31 @@ class Synthesizer(Estimator):
 
         Gaps stay in the columns that are replaced by placeholders. Call it again for multiple imputation.
         """
-        library, found, places, cells = self._matched(table)
-        drawn = self._model.impute(cells, np.random.default_rng(rng))
-        for j, column, own, new in zip(places, self._model.columns, cells, drawn, strict=True):
-            if own.missing.any() and column.kind not in ("placeholder", "pseudonym"):
-                new = spelled(new) if found[j].labels is not None else new
-                both = joined([found[j], new]) if not own.missing.all() else joined([new, new])
-                found[j] = both.take(np.arange(len(own)) + len(own) * own.missing)
-        return write_cells(library, found)
+        (library, found), columns = self._matched(table), self._model.columns
+        read = list(map(_conformed, found, columns))
+        drawn = self._model.impute(read, np.random.default_rng(rng))
+        filled = {
+            found[j].name: _filled(found[j], read[j], drawn[j])
+            for j, column in enumerate(columns)
+            if read[j].missing.any() and column.kind not in REPLACED and not drawn[j].missing.all()
+        }
+        if library == "numpy":  # an array has one type, which the filled columns must take too
+            return write_cells(
+                library, [filled.get(c.name, c).stored(dtype=c.storage["dtype"]) for c in found]
+            )
+        return with_columns(library, table, filled)
 
     def save(self, path: File) -> None:
         """Write the model to an .npz file that `load` reads. Training rows can be recovered from it."""
-        params: dict[str, Any] = {
-            name: value and [[k, _plain(v)] for k, v in value.items()]
-            for name, value in self.get_params().items()
-            if name != "rng"
-        }
+        params: dict[str, Any] = {name: _to_pairs(getattr(self, name)) for name in _BY_COLUMN}
         params["rng"] = self.rng if isinstance(self.rng, int | np.integer) else None
         fitted = {"library": self._library, "bandwidths": self.bandwidths_, "weights": self.weights_}
         write_model(path, "Synthesizer", {"params": params, "model": self._model.state(), **fitted})
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> "Synthesizer":
-        params: dict[str, Any] = {
-            name: {k: tuple(v) if isinstance(v, list) else v for k, v in value}
-            if isinstance(value, list)
-            else value
-            for name, value in state["params"].items()
-        }
-        model = cls(**params)
+        params = state["params"]
+        model = cls(**{name: _from_pairs(params[name]) for name in _BY_COLUMN}, rng=params["rng"])
         model._model, model._library = TableModel.restore(state["model"]), state["library"]
         model.bandwidths_, model.weights_ = state["bandwidths"], state["weights"]
         return model
@@ -260,20 +237,25 @@ def in_pieces(n: int, columns: int, method: str) -> Iterator[int]:
             tick(size)
 
 
-def _plain(option: Any) -> Any:
-    """An option with its dates as text."""
-    return (
-        option
-        if isinstance(option, str)
-        else [end if isinstance(end, numbers.Real | None) else str(end) for end in option]
-    )
+def _to_pairs(option: Mapping[Any, Any] | None) -> list[Any] | None:
+    """An option as JSON can hold it, whose keys are only text and which has no dates."""
+
+    def plain(ends: Any) -> list[Any]:
+        return [end if isinstance(end, numbers.Real | None) else str(end) for end in ends]
+
+    if option is None:
+        return None
+    return [[name, value if isinstance(value, str) else plain(value)] for name, value in option.items()]
 
 
-def _position(name: Any, columns: Sequence[Any]) -> int:
-    names = [column.name for column in columns]
-    if name not in names:
-        raise ValueError(f"there is no column {name!r}; the columns are {', '.join(map(repr, names))}")
-    return names.index(name)
+def _from_pairs(pairs: list[Any] | None) -> dict[Any, Any] | None:
+    return None if pairs is None else {tupled(name): tupled(value) for name, value in pairs}
+
+
+def _understood(cells: Cells, kind: str | None) -> Cells:
+    """Text as the numbers or dates that it spells, unless its type or its kind says that it is labels."""
+    listed = cells.storage["dtype"].lower() in ("category", "categorical", "enum")
+    return cells if listed or kind in ("categorical", "placeholder") else read_spelled(cells, Reading())
 
 
 def _conformed(cells: Cells, column: Column) -> Cells:
@@ -285,6 +267,27 @@ def _conformed(cells: Cells, column: Column) -> Cells:
     return read_spelled(cells, Reading(spelling.get("mark"), order and {"d": "dmy", "m": "mdy"}[order[1]]))
 
 
+def _filled(found: Cells, read: Cells, drawn: Cells) -> Cells:
+    """A column with drawn cells in its gaps, and in its own type if that can hold them."""
+    if found.labels is not None:
+        drawn = spelled(drawn)
+    if read.missing.all():
+        return untyped(replace(drawn, name=found.name))
+    if (found.labels is None) != (drawn.labels is None):
+        return Cells.of_objects(found.name, np.where(read.missing, drawn.objects(), read.objects()).tolist())
+    filled = joined([found, drawn]).take(np.arange(len(found)) + len(found) * read.missing)
+    if "categories" in found.storage:
+        levels = found.storage["categories"]
+        fits = set(filled.objects()) <= set(levels) if found.labels else np.isin(filled.values, levels).all()
+    else:
+        fits = (
+            found.values.dtype.kind == "f"
+            or (filled.values.astype(found.values.dtype) == filled.values).all()
+        )
+        filled = replace(filled, values=filled.values.astype(found.values.dtype)) if fits else filled
+    return filled if fits else untyped(filled)
+
+
 def _describe(column: Column) -> str:
     if column.kind == "placeholder":
         return "names, ids or free text: replaced by placeholders"
@@ -292,9 +295,13 @@ def _describe(column: Column) -> str:
         return f"names or ids: replaced by {column.n_codes - column.gaps} placeholders"
     if not isinstance(column, Numbers):
         return column.kind + f", {column.n_codes - column.gaps} levels" * (column.kind == "categorical")
-    step = (
-        f" to {column.step / 10**column.decimals:g}"
-        if column.decimals
-        else f", in steps of {column.step}" * (column.kind == "integer" and column.step > 1)
+    words = column.kind
+    if column.decimals:
+        words += f" to {column.step / 10**column.decimals:g}"
+    elif column.kind == "integer" and column.step > 1:
+        words += f", in steps of {column.step}"
+    return (
+        words
+        + ", monthly" * column.monthly
+        + (", periodic" if column.period else ", bounded" * column.declared)
     )
-    return column.kind + step + (", periodic" if column.period else ", bounded" * column.declared)

@@ -66,6 +66,11 @@ class Text:
         """The first cells that are not gaps."""
         return self._run(("t",), {}, " WHERE t IS NOT NULL LIMIT 1000")[0].tolist()
 
+    def untouched(self) -> Array:
+        """The cells as the file has them."""
+        (cells,) = self.connection.execute(f"SELECT c{self.index} FROM cells").fetchnumpy().values()
+        return cells
+
     def fetch(self, *expressions: str, **parameters: Any) -> list[Array]:
         """For each row, expressions of its trimmed cell `t`, which is null for a gap."""
         return [
