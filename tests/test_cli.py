@@ -238,3 +238,17 @@ def test_the_command_needs_no_frame_library(tmp_path):
     for line in ("sample t.csv -o t.parquet", "sample t.parquet -n 4 -o u.csv --given x=3"):
         subprocess.run([sys.executable, "-c", script, *line.split()], cwd=tmp_path, check=True)
     assert (tmp_path / "u.csv").read_text().count(" 08:00:00+00:00,3\n") == 4
+
+
+def test_gaps_in_a_lone_column_are_rows(run, saved):
+    sexes = pd.read_csv(io.StringIO(run(f"sample {saved} -n 500 --seed 0 --columns sex").out)).sex
+    assert len(sexes) == 500 and sexes.isna().any()
+
+
+def test_times_of_day_wrap_and_prices_keep_their_cents(run, tmp_path):
+    rows = [f"{(22 + k % 4) % 24}:{k:02},${k / 2:.2f},{k % 7}" for k in range(60)]
+    (tmp_path / "t.csv").write_text("\n".join(["a,cost,A", *rows]))
+    run("fit t.csv -o m.npz --periodic a=0:00..24:00")
+    new = pd.read_csv(io.StringIO(run("sample m.npz -n 300 --seed 0").out))
+    assert new.a.between("05", "19").mean() < 0.02 and new.cost.str.fullmatch(r"\$\d+\.\d\d").all()
+    assert "'a' and 'A' differ only in case" in run("sample m.npz -o new.parquet", 1).err

@@ -341,6 +341,8 @@ def test_tiny_tables_fit(table):
     [
         ({}, [[1.0, 2.0]], "at least 2 rows"),
         ({}, [1.0, 2.0, np.inf], "infinity at row 2"),
+        ({}, [1e-200, 2e-200, 4e-200], "column 0 varies by less"),
+        ({}, pd.DataFrame({"z": [1j, 2j]}), "'z' holds complex128"),
         ({}, np.ones((3, 201)), "limit of 200"),
         ({"kinds": {0: "colour"}}, [1, 2, 3], "must be one of"),
         ({"kinds": {5: "integer"}}, [1, 2, 3], "no column 5"),
@@ -370,3 +372,105 @@ def test_a_file_of_format_1_opens():
     )
     assert fitted.logpdf(people(60, seed=5)) == pytest.approx(expected)
     assert fitted.sample(5, rng=0).dtypes.equals(people(5).dtypes)
+
+
+NOISE = np.random.default_rng(0).normal(size=60)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("note", ["Call Ann Lee"] + [None] * 59),
+        ("note", ["Call Ann Lee", "Owes us money", "Has moved out"] + ["ok"] * 57),
+        ("bonus", [987654.0] + [np.nan] * 59),
+        ("customer", ["Ann Lee", "Bo Wu", "Cy Do"] * 20),
+        ("AddressLine1", ["1 High St", "2 Low Rd"] * 30),
+        ("姓名", ["王伟", "李娜", "张敏"] * 20),
+        ("userid", [50771, 31902, 88410] * 20),
+        ("account_no", [50771, 31902] * 30),
+        ("code", pd.Categorical(np.arange(60) * 997 + 5000)),
+        ("hash", np.arange(60, dtype="uint64") * 997 + 2**63),
+        ("hash", [10**25 + 997 * k for k in range(60)]),
+    ],
+)
+def test_what_identifies_someone_is_replaced(name, cells):
+    table = pd.DataFrame({name: cells, "x": NOISE})
+    fitted = ks.Synthesizer().fit(table)
+    assert fitted.kinds_[name] in ("placeholder", "pseudonym")
+    assert not set(fitted.sample(500, rng=0)[name].dropna()) & set(table[name])
+
+
+def test_plain_categories_are_kept_and_unused_ones_are_not():
+    table = pd.DataFrame(
+        {
+            "customer": ["new", "returning"] * 30,
+            "has_email": [0, 1, 1] * 20,
+            "town": pd.Categorical(
+                ["New York"] * 30 + ["Oslo"] * 29 + ["San Jose"], ["New York", "Oslo", "San Jose", "Hidden"]
+            ),
+        }
+    )
+    fitted = ks.Synthesizer().fit(table)
+    assert set(fitted.kinds_.values()) == {"categorical"} and b"Hidden" not in pickle.dumps(fitted)
+
+
+def test_an_extreme_among_few_values_leaves_no_trace():
+    assert ks.Synthesizer().fit([0, 1, 2] * 40 + [987654]).sample(20_000, rng=0).max() < 50
+
+
+def test_unusual_names_and_types_survive_a_file(tmp_path):
+    table = pd.DataFrame(
+        {
+            ("a", "band"): pd.cut(NOISE, 3),
+            ("a", "wave"): pd.Categorical(pd.to_datetime(["2020-01-05", "2021-03-07"] * 30)),
+            ("b", "month"): pd.date_range("2010", periods=60, freq="MS"),
+        }
+    )
+    ks.Synthesizer(kinds={("a", "band"): "categorical"}).fit(table).save(tmp_path / "m.npz")
+    new = ks.load(tmp_path / "m.npz").sample(200, rng=0)
+    assert new.dtypes.equals(table.dtypes) and new.notna().all(axis=None)
+    assert new["b", "month"].dt.is_month_start.all()
+
+
+def test_masked_cells_are_gaps():
+    new = ks.Synthesizer().fit(np.ma.masked_equal(np.r_[NOISE, [999] * 20], 999)).sample(2000, rng=0)
+    assert np.isnan(new).mean() == pytest.approx(0.25, abs=0.08) and np.nanmax(new) < 20
+
+
+def test_dates_stay_in_the_calendar():
+    days = [datetime.date(9999, 12, 31) - datetime.timedelta(k) for k in range(60)]
+    new = ks.Synthesizer().fit(pd.DataFrame({"day": days})).sample(2000, rng=0)
+    assert {type(day) for day in new.day} == {datetime.date}
+
+
+def test_a_time_without_its_zone_is_refused():
+    times = pd.date_range("2020", periods=60, freq="7h", tz="Asia/Tokyo")
+    fitted = ks.Synthesizer().fit(pd.DataFrame({"t": times, "x": NOISE}))
+    assert fitted.sample(1, given={"t": times[5]}).t[0] == times[5]
+    with pytest.raises(ValueError, match="Asia/Tokyo, so its times need a time zone"):
+        fitted.sample(1, given={"t": times[5].tz_localize(None)})
+
+
+def test_impute_keeps_the_index_and_widens_only_the_types_that_it_must(model):
+    table = people(40, seed=4).set_axis([f"k{i}" for i in range(40)]).assign(extra=[[1]] * 40)
+    gap = np.arange(40) % 2 == 0
+    holed = table.assign(
+        group=pd.Categorical(np.where(gap, None, "a")),
+        height=table.height.round().astype("Int64").mask(gap),
+        children=table.children.astype("Int8").mask(gap),
+    )
+    filled = model.impute(holed, rng=0)
+    assert (
+        filled.index.equals(table.index)
+        and filled.extra.equals(table.extra)
+        and filled.notna().all(axis=None)
+    )
+    assert filled.group.nunique() > 1 and filled.children.dtype == "Int8"
+    assert (filled.height[~gap] == holed.height[~gap]).all()
+    unknown = pl.from_pandas(people(5)).with_columns(group=None)
+    assert set(model.impute(unknown, rng=0)["group"]) <= set("abc")
+
+
+def test_an_integer_column_gives_no_fraction(model):
+    assert model.logpdf(people(2).assign(children=[1, 1.5]))[1] == -np.inf
+    assert model.sample(3, given={"score": pd.NA}).score.isna().all()

@@ -22,7 +22,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (ValueError, OSError, MemoryError, FloatingPointError, ModuleNotFoundError) as error:
-        print(f"kdesample: error: {' '.join(str(error).split()) or 'out of memory'}", file=sys.stderr)
+        print(f"kdesample: error: {_one_line(error)}", file=sys.stderr)
         return 1
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"cannot open {error.filename}: {error.strerror}"
+    return " ".join(str(error).split()) or "out of memory"

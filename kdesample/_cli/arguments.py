@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.metadata
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from kdesample._samplers.generate import METHODS
@@ -44,6 +45,11 @@ def _separator(text: str) -> str:
     return text
 
 
+def _per_column(parse: Callable[[str], Any], value: str) -> dict[str, Any]:
+    """The settings of an option that can be repeated, once for each column."""
+    return {"action": "append", "default": [], "type": parse, "metavar": f"COLUMN={value}"}
+
+
 def _add_reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading a file (found out by default)").add_argument
     add("--columns", type=lambda text: text.split(","), metavar="A,B", help="use only these columns")
@@ -53,14 +59,7 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     add("--decimal", choices=("point", "comma"), help="the decimal mark")
     add("--dates", choices=("dmy", "mdy"), help="whether the day or the month comes first")
     add("--na", action="append", default=[], metavar="WORD", help="another word that marks a gap")
-    add(
-        "--kind",
-        action="append",
-        default=[],
-        type=_pair,
-        metavar="COLUMN=KIND",
-        help="continuous, integer, categorical or placeholder",
-    )
+    add("--kind", **_per_column(_pair, "KIND"), help="continuous, integer, categorical or placeholder")
 
 
 def _add_fitting(command: argparse.ArgumentParser) -> None:
@@ -68,22 +67,8 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
         "-q", "--quiet", action="store_true", help="print no summary, except for replaced columns"
     )
     add = command.add_argument_group("fitting").add_argument
-    add(
-        "--bounds",
-        action="append",
-        default=[],
-        type=_range,
-        metavar="COLUMN=LOW..HIGH",
-        help="either end may be empty",
-    )
-    add(
-        "--periodic",
-        action="append",
-        default=[],
-        type=_range,
-        metavar="COLUMN=START..END",
-        help="an angle or an hour",
-    )
+    add("--bounds", **_per_column(_range, "LOW..HIGH"), help="either end may be empty")
+    add("--periodic", **_per_column(_range, "START..END"), help="an angle or an hour")
     _add_reading(command)
 
 
@@ -117,14 +102,7 @@ def parser() -> argparse.ArgumentParser:
         default="direct",
         help="direct is exact and the quickest; the others follow the score from noise",
     )
-    sample.add_argument(
-        "--given",
-        action="append",
-        default=[],
-        type=_pair,
-        metavar="COLUMN=VALUE",
-        help="a value for every row to have",
-    )
+    sample.add_argument("--given", **_per_column(_pair, "VALUE"), help="a value for every row to have")
     sample.add_argument("--seed", type=_count, help="the same seed gives the same rows")
     _add_fitting(sample)
 

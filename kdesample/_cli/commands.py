@@ -1,5 +1,6 @@
 """What each command does."""
 
+import datetime
 import importlib.util
 import os
 import shutil
@@ -38,11 +39,7 @@ def sample(arguments: Namespace) -> None:
     else:
         model, n = _fitted(arguments)
     n = n if arguments.n is None else arguments.n
-    names = (
-        list(model.kinds_)
-        if isinstance(model, Synthesizer)
-        else list(model._header.names or range(1, model.n_features_in_ + 1))
-    )
+    names = _names_of(model)
     kept = [position(name, names) for name in arguments.columns or ()] or range(len(names))
     _check_room(arguments.output, n, len(kept))
     given = {position(name, names): value or None for name, value in arguments.given}
@@ -55,6 +52,12 @@ def sample(arguments: Namespace) -> None:
     write_table(arguments.output, ([piece[j] for j in kept] for piece in pieces), n)
     if arguments.output != "-" and not arguments.quiet:
         print(f"wrote {n:,} rows to {arguments.output}", file=sys.stderr)
+
+
+def _names_of(model: KDE | Synthesizer) -> list[Any]:
+    if isinstance(model, Synthesizer):
+        return list(model.kinds_)
+    return list(model._header.names or range(1, model.n_features_in_ + 1))
 
 
 def _kde_pieces(
@@ -146,21 +149,24 @@ def _fitted(arguments: Namespace) -> tuple[Synthesizer, int]:
     table = _read(arguments)
     names = [cells.name for cells in table]
 
-    def ends(pairs: list[tuple[str, list[Any]]]) -> dict[str, Any]:
-        return {
-            names[position(name, names)]: tuple(
-                read_spelled(Cells.of_objects(name, pair), Reading()).objects()
-            )
-            for name, pair in pairs
-        }
+    def by_column(pairs: list[tuple[str, Any]]) -> dict[str, Any] | None:
+        return {names[position(name, names)]: value for name, value in pairs} or None
 
-    kinds = {names[position(name, names)]: kind for name, kind in arguments.kind}
-    model = Synthesizer(
-        kinds=kinds or None, bounds=ends(arguments.bounds) or None, periodic=ends(arguments.periodic) or None
-    ).fit(table)
+    bounds, periodic = (
+        by_column([(name, tuple(_end(name, end) for end in ends)) for name, ends in pairs])
+        for pairs in (arguments.bounds, arguments.periodic)
+    )
+    model = Synthesizer(kinds=by_column(arguments.kind), bounds=bounds, periodic=periodic).fit(table)
     if not arguments.quiet:
         print(f"read {len(table[0]):,} rows\n{model.summary()}", file=sys.stderr)
     return model, len(table[0])
+
+
+def _end(name: str, text: str | None) -> Any:
+    """One end of a range, as the number, date or time that it spells."""
+    if text in ("24:00", "24:00:00"):
+        return datetime.timedelta(days=1)
+    return read_spelled(Cells.of_objects(name, [text]), Reading()).objects()[0]
 
 
 def _check_output(output: str, *inputs: str) -> None:
@@ -177,11 +183,9 @@ def _check_output(output: str, *inputs: str) -> None:
 def _check_room(output: str, n: int, columns: int) -> None:
     if n > _MOST_ROWS:
         raise ValueError(f"-n {n:,} is over the limit of {_MOST_ROWS:,} rows")
-    if (
-        output != "-"
-        and not Path(output).is_char_device()
-        and n * columns > (free := shutil.disk_usage(Path(output).absolute().parent).free)
-    ):
+    if output == "-" or Path(output).is_char_device():
+        return
+    if n * columns > (free := shutil.disk_usage(Path(output).absolute().parent).free):
         raise ValueError(
             f"cannot write {output}: {n:,} rows will not fit in the {free / 1e9:,.1f} GB that is free"
         )

@@ -209,7 +209,9 @@ def _type_range(column: Numbers, cells: Cells) -> tuple[float, float]:
     if unit.kind == "M":
         calendar = np.array(_NANOSECOND_CALENDAR if column.dtype.endswith("[ns]") else _CALENDAR, unit)
         ticks = np.r_[calendar, cells.present.astype(unit)].astype(np.int64)
-        return int(ticks.min()), int(ticks.max())
+        return max(int(ticks.min()), column.origin - 9 * 10**18), min(
+            int(ticks.max()), column.origin + 9 * 10**18
+        )
     if unit.kind in "iu" and unit.itemsize < 8:
         return np.iinfo(unit).min, np.iinfo(unit).max
     if unit.kind in "iu":  # a bound that is out of reach would only cost precision

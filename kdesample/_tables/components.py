@@ -104,13 +104,10 @@ class Components:
         """Each component's log-probability of giving only allowed levels."""
         if not self.own.shape[1]:
             return np.zeros(len(self.own))
-        keep, drawn = (
-            self.keep[self.blocks, None],
-            np.add.reduceat(self.chances * allowed, self.edges[:-1], axis=1),
-        )
-        return np.log(keep * allowed[self.own + self.edges[:-1]] + (1 - keep) * drawn[self.blocks]).sum(
-            axis=1
-        )
+        keep = self.keep[self.blocks, None]
+        own = allowed[self.own + self.edges[:-1]]
+        drawn = np.add.reduceat(self.chances * allowed, self.edges[:-1], axis=1)[self.blocks]
+        return np.log(keep * own + (1 - keep) * drawn).sum(axis=1)
 
     # What aggregation asks of a density
 
@@ -148,16 +145,12 @@ class CodedClusters:
         self, rows: Rows, codes: Array, edges: Array, shares: Array, count: int, rng: np.random.Generator
     ) -> None:
         self.codes, self.edges = codes, edges
-        self.clusters = clusters = Clusters(
-            rows, cluster_labels(rows, count, rng, one_hot(codes[rows.index], edges, np.float32)), soften=True
-        )
-        weights = clusters.rows.weights / clusters.rows.weights.mean()
-        counts = np.add.reduceat(
-            one_hot(codes[clusters.rows.index], edges, np.float32) * weights[:, None], clusters.bounds[:-1]
-        )
-        self.chances = (counts + _PRIOR_ROWS * shares) / (
-            np.add.reduceat(weights, clusters.bounds[:-1]) + _PRIOR_ROWS
-        )[:, None]
+        labels = cluster_labels(rows, count, rng, one_hot(codes[rows.index], edges, np.float32))
+        self.clusters = Clusters(rows, labels, soften=True)
+        ordered, starts = self.clusters.rows, self.clusters.bounds[:-1]
+        weights = ordered.weights[:, None] / ordered.weights.mean()
+        counts = np.add.reduceat(one_hot(codes[ordered.index], edges, np.float32) * weights, starts)
+        self.chances = (counts + _PRIOR_ROWS * shares) / (np.add.reduceat(weights, starts) + _PRIOR_ROWS)
 
     def member(self, bandwidth: float, dtype: Any, rtol: float) -> Components:
         keep = np.full(len(self.chances), 1 - min(bandwidth**2, 1))

@@ -23,6 +23,7 @@ from kdesample._tables.model import TableModel, layout_of
 from kdesample._tables.quantiles import between
 from kdesample._types import Array
 
+_FOLDS = 5
 MOST_ROWS = 50_000  # that the joint model is built on; the columns' maps see all rows
 
 
@@ -33,10 +34,10 @@ def fit_table(
     periodic: Mapping[Any, Any],
     rng: np.random.Generator,
 ) -> tuple[TableModel, Fit]:
-    columns: list[Any] = []
-    positions = {}
-    codes = np.empty((len(table[0]), len(table)), np.int16, order="F")
+    """The model, and the aggregation that weighted its members."""
     with progress(2 * len(table), "reading columns") as tick:
+        columns: list[Any] = []
+        codes, positions = np.empty((len(table[0]), len(table)), np.int16, order="F"), {}
         for j, cells in enumerate(table):
             name = cells.name
             kind = kinds.get(name) or ("auto" if name in bounds or name in periodic else infer_kind(cells))
@@ -44,37 +45,47 @@ def fit_table(
             codes[:, j] = column.codes(cells)
             if isinstance(column, Numbers):
                 positions[j] = column.positions(cells)
-            columns.append(
-                disguised(column, cells) if kind == "pseudonym" and isinstance(column, Levels) else column
-            )
+            elif isinstance(column, Levels) and kind == "pseudonym":
+                column = disguised(column, cells)
+            columns.append(column)
             tick(1)
         rows, weights = _without_copies(codes, positions)
         codes, positions = codes[rows], {j: x[rows] for j, x in positions.items()}
-        options = []
+        candidates = []
         for j, x in positions.items():
-            present = ~np.isnan(x)
-            options.append(
-                candidate_maps(x[present], weights[present], columns[j].map.bounds, columns[j].step > 0, rng)
+            seen = ~np.isnan(x)
+            candidates.append(
+                candidate_maps(x[seen], weights[seen], columns[j].map.bounds, columns[j].step > 0, rng)
             )
             tick(len(table) / len(positions))
     some = rng.permutation(len(weights))[:5000]
     sample = np.array([x[some] for x in positions.values()]).reshape(-1, len(some)).T
-    for j, chosen in zip(positions, choose_maps(options, sample, rng), strict=True):
+    for j, chosen in zip(positions, choose_maps(candidates, sample, rng), strict=True):
         columns[j] = replace(columns[j], map=chosen)
+    return _fit_jointly(columns, codes, positions, weights, rng)
+
+
+def _fit_jointly(
+    columns: Sequence[Any],
+    codes: Array,
+    positions: Mapping[int, Array],
+    weights: Array,
+    rng: np.random.Generator,
+) -> tuple[TableModel, Fit]:
     links = find_links(codes, positions, [column.n_codes for column in columns])
     numeric, coded, edges = layout_of(columns, links)
-
     rows, weights = _thinned(codes[:, coded], weights, rng)
-    codes, hidden = codes[rows][:, coded], np.full(len(rows), np.inf)
-    spans = [columns[j].span(positions[j][rows]) for j in numeric] or [Span(-hidden, hidden, hidden)]
-    training = Rows.of(_latent_scores(spans, one_hot(codes, edges, np.float32), rng), weights / weights.sum())
-    fit = cross_fit(
-        without_spikes(coded_dictionary(codes, edges, weights), training), training, Rule(), 5, rng
-    )
-    numbers, members = zip(
-        *((number, shape.member(b, np.dtype(float), 1e-8)) for number, shape, b in fit.parts()), strict=True
-    )
-    return TableModel(columns, links, combined(members, fit.weights[list(numbers)] / len(fit.folds))), fit
+    codes, endless = codes[rows][:, coded], np.full(len(rows), np.inf)
+    spans = [columns[j].span(positions[j][rows]) for j in numeric] or [Span(-endless, endless, endless)]
+    scores = _latent_scores(spans, one_hot(codes, edges, np.float32), rng)
+    training = Rows.of(scores, weights / weights.sum())
+    dictionary = without_spikes(coded_dictionary(codes, edges, weights), training)
+    fit = cross_fit(dictionary, training, Rule(), _FOLDS, rng)
+    members, shares = [], []
+    for number, shape, bandwidth in fit.parts():
+        members.append(shape.member(bandwidth, np.dtype(float), 1e-8))
+        shares.append(fit.weights[number] / len(fit.folds))
+    return TableModel(columns, links, combined(members, np.array(shares))), fit
 
 
 def _without_copies(codes: Array, positions: Mapping[int, Array]) -> tuple[Array, Array]:
@@ -111,19 +122,14 @@ def _latent_scores(spans: Sequence[Span], marks: Array, rng: np.random.Generator
     """
     low, high = (np.column_stack([span[end] for span in spans]) for end in (0, 1))
     edge = -ndtri(0.1 / len(marks))  # an extreme row is pulled in to here, so that no component sits on it
-    low, high = (
-        np.where(high < -edge, -edge, np.minimum(low, edge)),
-        np.where(low > edge, edge, np.maximum(high, -edge)),
-    )
+    too_low, too_high = high < -edge, low > edge
+    low = np.where(too_low, -edge, np.minimum(low, edge))
+    high = np.where(too_high, edge, np.maximum(high, -edge))
     (n, d), even = low.shape, between(low, high, rng.random(low.shape))
-    design, ridge = (
-        np.c_[even, marks - marks.mean(axis=0)],
-        np.diag(np.r_[np.full(d, 1e-3), np.full(marks.shape[1], 5.0)]),
-    )
-    groups = {
-        j: np.unique(low[:, j], return_inverse=True)[1] * 2 + np.isinf(high[:, j])
-        for j in np.flatnonzero((low < high).any(axis=0))
-    }
+    design = np.c_[even, marks - marks.mean(axis=0)]
+    ridge = np.diag(np.r_[np.full(d, 1e-3), np.full(marks.shape[1], 5.0)])
+    tied = np.flatnonzero((low < high).any(axis=0))
+    groups = {j: np.unique(low[:, j], return_inverse=True)[1] * 2 + np.isinf(high[:, j]) for j in tied}
     for _ in range(5 if groups else 0):
         precision = np.linalg.inv((design.T @ design + ridge) / n)
         for j, group in groups.items():

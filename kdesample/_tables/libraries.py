@@ -56,8 +56,9 @@ def from_numpy(name: Any, values: Array) -> Cells:
     """Masked cells are gaps."""
     if values.dtype.kind in "OU":
         return Cells.of_objects(name, values.tolist())
-    plain = np.ma.filled(values, np.zeros((), values.dtype))
-    return Cells(name, plain, np.ma.getmaskarray(values) | (plain != plain))
+    masked = np.ma.getmaskarray(values)
+    plain = np.where(masked, np.zeros(1, values.dtype), np.ma.getdata(values))
+    return Cells(name, plain, masked | (plain != plain))
 
 
 def _from_series(series: Any, library: str) -> Cells:

@@ -31,7 +31,7 @@ def candidate_maps(
     the rows. The rest are smoothed, so that no value comes back for having been seen.
     """
     distinct, which, counts = np.unique(x, return_inverse=True, return_counts=True)
-    shares, values = np.bincount(which, weights) / weights.sum(), _reined_in(distinct)
+    shares, values = np.bincount(which, weights) / weights.sum(), _reined_in(distinct, counts)
     popular = (counts > 1).astype(float)
     if rounded and len(distinct) >= 10 and popular.any():
         smooth = _smoothed(values, np.minimum(counts, 3 * np.median(counts)), rng)[0]
@@ -59,22 +59,14 @@ def candidate_maps(
 
 def _smoothed(values: Array, weights: Array, rng: np.random.Generator) -> tuple[KDE, Array, Array]:
     """A KDE of some of the weighted values, with those values and their shares."""
-    some = np.flatnonzero(
-        rng.random(len(values)) < _MOST_VALUES * weights / weights.sum()
-        if np.count_nonzero(weights) > _MOST_VALUES
-        else weights
-    )
-    x, shares = values[some], weights[some]
-    shares = (
-        np.maximum(shares, weights.sum() / _MOST_VALUES)
-        if np.count_nonzero(weights) > _MOST_VALUES
-        else shares
-    )
-    model = (
-        KDE(covariance="shrunk", aggregator="stacking", rng=rng)
-        if len(np.unique(x)) >= 10
-        else KDE(np.median(np.diff(np.unique(values))) if np.ptp(values) else 1.0)
-    )
+    x, shares = values[weights > 0], weights[weights > 0]
+    if len(x) > _MOST_VALUES:
+        some = rng.random(len(values)) < _MOST_VALUES * weights / weights.sum()
+        x, shares = values[some], np.maximum(weights[some], weights.sum() / _MOST_VALUES)
+    if len(np.unique(x)) >= 10:
+        model = KDE(covariance="shrunk", aggregator="stacking", rng=rng)
+    else:
+        model = KDE(np.median(np.diff(np.unique(values))) if np.ptp(values) else 1.0)
     return model.fit(x, sample_weight=shares), x, shares / shares.sum()
 
 
@@ -87,12 +79,16 @@ def _popularity(counts: Array, smooth: Array) -> Array:
     return np.where(popular > 0.99, 1, np.where(popular < 0.2, 0, popular))
 
 
-def _reined_in(distinct: Array) -> Array:
+def _reined_in(distinct: Array, counts: Array) -> Array:
     """Sorted values, with a far-out least or greatest one pulled back, so that it leaves no trace."""
-    if len(distinct) < 6:
+    if len(distinct) >= 6:
+        seconds = distinct[[1, -2]]
+        return np.clip(distinct, *seconds + (seconds - np.median(distinct)) / 2)
+    repeated = distinct[counts > 1]  # among so few values, those that recur set the scale
+    if len(repeated) < 2:
         return distinct
-    seconds = distinct[[1, -2]]
-    return np.clip(distinct, *seconds + (seconds - np.median(distinct)) / 2)
+    reach = 2 * np.ptp(repeated)
+    return np.clip(distinct, repeated[0] - reach, repeated[-1] + reach)
 
 
 def _skewed(x: Array, weights: Array, most: float) -> Array:
@@ -152,17 +148,10 @@ def choose_maps(
     x = x[:, free][~np.isnan(x[:, free]).any(axis=1)][:1000]
     if free and len(x) >= 20:
         mapped = np.array([[c.map.to_scores(x[:, i]) for c in options[j]] for i, j in enumerate(free)])
-        scores, optimism = (
-            mapped[:, :, 0].clip(-6, 6),
-            np.array([[c.optimism for c in options[j]] for j in free]),
-        )
-        chosen[free] = _likeliest(
-            scores,
-            np.log(mapped[:, :, 1]).mean(axis=2)
-            - optimism
-            - (np.abs(mapped[:, :, 0]) - 6).clip(0).mean(axis=2),
-            rng,
-        )
+        scores, slopes = mapped[:, :, 0], mapped[:, :, 1]
+        optimism = np.array([[c.optimism for c in options[j]] for j in free])
+        overshoot = (np.abs(scores) - 6).clip(0).mean(axis=2)
+        chosen[free] = _likeliest(scores.clip(-6, 6), np.log(slopes).mean(axis=2) - optimism - overshoot, rng)
     return [candidates[k].map for candidates, k in zip(options, chosen, strict=True)]
 
 

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,11 @@ _FIELDS = {
     "p": "[ap]m",
 }
 
+# A year of two digits is one from 1940 to 2039. C's rule would put a birth in '65 in the future.
+_PARSED = r"""try_strptime(t, $formats) - to_years(
+    if(year(try_strptime(t, $formats)) >= 2040 AND NOT regexp_matches(t, '\d{4}'), 100, 0)
+)"""
+
 # ISO 8601 with an offset: the minute, the seconds, and the offset's sign, hours and minutes
 _ZONED = r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d)(:\d\d(?:\.\d+)?)? ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)"
 # A cast to TIMESTAMP would drop the offset, and TIMESTAMPTZ needs an extension.
@@ -68,9 +74,7 @@ def read_moments(text: Text) -> Cells | None:
     }
     options = [orders[text.reading.dates]] if text.reading.dates else [orders["dmy"], orders["mdy"]]
     options = options[: 1 + (options[0] != options[-1])]
-    tried = [
-        text.fetch("t IS NULL", "try_strptime(t, $formats)", formats=option or formats) for option in options
-    ]
+    tried = [text.fetch("t IS NULL", _PARSED, formats=option or formats) for option in options]
     failures = [np.ma.count_masked(values) for _, values in tried]
     if failures[0] == failures[-1] and (differ := np.ma.filled(tried[0][1] != tried[-1][1], False)).any():
         problem = "has {}, which may have the day or the month first"
@@ -98,13 +102,10 @@ def _formats(sample: Sequence[str]) -> list[str]:
 def _cells(text: Text, values: Array, missing: Array, form: str, storage: dict[str, Any]) -> Cells | None:
     if not text.all_read(~np.ma.getmaskarray(values), missing, "times" if form in _CLOCKS else "dates"):
         return None
-    values, storage = (
-        np.ma.filled(values, np.datetime64(0, "us")).astype("M8[us]"),
-        storage | {"spelling": {"format": form}},
-    )
-    days = values.astype("M8[D]")
+    values = np.ma.filled(values, np.datetime64(0, "us")).astype("M8[us]")
+    days, cells = values.astype("M8[D]"), Cells(text.name, values, missing, storage=storage)
     if form in _CLOCKS:
-        return Cells(text.name, values - days, missing, storage=storage | {"clock": True})
-    return Cells(
-        text.name, days if form in _DAYS and (values == days).all() else values, missing, storage=storage
-    )
+        cells = replace(cells, values=values - days).stored(clock=True)
+    elif form in _DAYS and (values == days).all():
+        cells = replace(cells, values=days)
+    return cells.stored(spelling={"format": form})

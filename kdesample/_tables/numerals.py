@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kdesample._tables.cells import Cells
+from kdesample._tables.cells import LARGEST_INTEGER, Cells
 from kdesample._tables.text import Text
 from kdesample._types import Array
 
@@ -37,8 +37,7 @@ def read_numbers(text: Text) -> Cells | None:
         re.sub(_ACCOUNTING, r"-\1\2", cell.replace(prefix, "").removesuffix(suffix)) for cell in text.sample
     ]
     numbers = list(filter(is_number, bare))
-    codes = all(map(str.isdigit, numbers)) and any(re.fullmatch(r"0\d+", n) for n in numbers)  # postcodes
-    if 4 * len(numbers) < len(bare) or codes:
+    if 4 * len(numbers) < len(bare) or _are_codes(numbers):
         return None
     cell, affixes = "t", {}
     if prefix or suffix:
@@ -65,11 +64,23 @@ def read_numbers(text: Text) -> Cells | None:
     )
     if np.isinf(values).any():
         raise text.doubt("has {}, which is too large", np.isinf(values), "correct it", "correct it")
-    if whole.all() and np.abs(values).max() < 2**62:
+    if whole.all() and np.abs(values).max() < LARGEST_INTEGER:
         (values,) = text.fetch(f"coalesce({digits}::BIGINT, 0)", grouping=",."[mark == ","], **affixes)
-    return Cells(
-        text.name, values, missing, storage={"spelling": {"prefix": prefix, "suffix": suffix, "mark": mark}}
-    )
+    spelling = {"prefix": prefix, "suffix": suffix, "mark": mark, "places": _places(numbers, mark)}
+    return Cells(text.name, values, missing, storage={"spelling": spelling})
+
+
+def _are_codes(numbers: Sequence[str]) -> bool:
+    """Whether they are digits that no one would add up: postcodes, phone numbers or long ids."""
+    if not all(number.removeprefix("+").isdigit() for number in numbers):
+        return False
+    return any(re.fullmatch(r"0\d+|\+\d{8,}", n) or float(n) >= LARGEST_INTEGER for n in numbers)
+
+
+def _places(numbers: Sequence[str], mark: str) -> int | None:
+    """The decimal places, if all the numbers are written with as many."""
+    tails = [number.partition(mark)[2] for number in numbers]
+    return len(tails[0]) if all(tail.isdigit() and len(tail) == len(tails[0]) for tail in tails) else None
 
 
 def _affixes(sample: Sequence[str]) -> tuple[str, str]:

@@ -4,7 +4,7 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 from kdesample._tables.numerals import is_number
@@ -14,7 +14,10 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEAD = 300  # lines that are looked at
 _EMPTY = re.compile(r'[\s,;|"]*')
 _TOTAL = re.compile(r'"?(grand )?(totals?|sum):?"?\s*[,;\t|]', re.IGNORECASE)
-_DATE = re.compile(r"\d{1,4}[-/.:]\w{1,9}[-/.:]\d.*")
+_VALUE = re.compile(r"\d{1,4}[-/.:]\w{1,9}[-/.:]\d.*|\S+@\S+\.\w+|true|false", re.IGNORECASE)
+
+Line = tuple[int, str]  # its number in the file, and its text
+Row = list[str]
 
 
 class Outline(NamedTuple):
@@ -29,127 +32,165 @@ def copy_rows(
 ) -> Outline:
     """Copy the table's rows alone, leaving out titles, the header, empty rows and a closing total."""
     numbered = itertools.islice(enumerate(source, 1), skip, None)
-    filled = ((number, line) for number, line in numbered if not _EMPTY.fullmatch(line))
-    head = list(itertools.islice(filled, _HEAD))
-    if any("\0" in line for _, line in head):
-        raise ValueError("it is not UTF-8 text; save it as CSV UTF-8")
-    if head and (stated := re.fullmatch(r'"?sep=(.)"?\n?', head[0][1], re.IGNORECASE)):
-        separator, head = separator or stated[1], head[1:]
-    if not head:
-        raise ValueError("it is empty")
-    separator = separator or _separator([line for _, line in head])
-    records = list(_records([line for _, line in head], separator))
-    width = _usual_width([cells for _, cells in records])
-    first = _first_row([cells for _, cells in records], width) if skip is None else 0
-    names, body = records[first][1], [cells for _, cells in records[first + 1 :]]
-    has_header = _is_header(names, body, head[records[first][0]][0]) if header is None else header
-    if has_header and not body:
+    lines = ((number, text) for number, text in numbered if not _EMPTY.fullmatch(text))
+    head, stated = _head(lines)
+    texts = [text for _, text in head]
+    separator = separator or stated or _separator(texts)
+    starts, rows = _parse(texts, separator)
+    width = _usual_width(rows)
+    top = _first_row(rows, width) if skip is None else 0
+    first, body = rows[top], rows[top + 1 :]
+    if header is None:
+        header = _is_header(first, body)
+    if header is None:
+        raise ValueError(
+            f"line {head[starts[top]][0]} could be a header or a row; pass --header or --no-header"
+        )
+    if header and not body:
         raise ValueError("it has a header but no rows")
-    lines, held, totals = [], "", 0
-    for number, line in itertools.chain(head[records[first + has_header][0] :], filled):
+    if not header and top and len(rows[top - 1]) > 1:  # with no header between, it may be a row with gaps
+        number = head[starts[top - 1]][0]
+        raise ValueError(
+            f"line {number} could be a title or a row; pass --skip {number} or --skip {number - 1}"
+        )
+    copied = _copy(itertools.chain(head[starts[top + header] :], lines), target, separator)
+    width = max(width, len(first))
+    return Outline(separator, _names(first, body, width) if header else None, width, copied)
+
+
+def _head(lines: Iterator[Line]) -> tuple[list[Line], str | None]:
+    """The first lines, and the separator if a line such as `sep=;` states it."""
+    head = list(itertools.islice(lines, _HEAD))
+    if any("\0" in text for _, text in head):
+        raise ValueError("it is not UTF-8 text; save it as CSV UTF-8")
+    stated = re.fullmatch(r'"?sep=(.)"?\n?', head[0][1], re.IGNORECASE) if head else None
+    if not (head := head[bool(stated) :]):
+        raise ValueError("it is empty")
+    return head, stated[1] if stated else None
+
+
+def _copy(lines: Iterable[Line], target: IO[str], separator: str) -> list[int]:
+    """Each line is held back until the next, as the last is left out if it is the only total."""
+    numbers, held, totals = [], "", 0
+    for number, text in lines:
         target.write(held)
-        held = " ".join(line.split()) + "\n" if separator == " " else line.rstrip("\n") + "\n"
-        lines.append(number)
-        totals += bool(_TOTAL.match(line))
-    target.write("" if totals == 1 and _TOTAL.match(held) else held)
-    width = max(width, len(names))
-    if has_header and len(names) < width and any(row[-1] for row in body if len(row) == width):
-        names = ["", *names]  # R leaves out the cell above its row names
-    return Outline(separator, names + [""] * (width - len(names)) if has_header else None, width, lines)
+        held = (" ".join(text.split()) if separator == " " else text.rstrip("\n")) + "\n"
+        numbers.append(number)
+        totals += bool(_TOTAL.match(text))
+    if not (totals == 1 and _TOTAL.match(held)):
+        target.write(held)
+    return numbers
 
 
-def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record's first line and its cells."""
-    reader = csv.reader(
-        (line.strip() if separator == " " else line for line in lines),
-        delimiter=separator,
-        skipinitialspace=True,
-    )
-    start = 0
+def _names(header: Row, body: list[Row], width: int) -> list[str]:
+    if len(header) < width and any(row[-1] for row in body if len(row) == width):
+        header = ["", *header]  # R leaves out the cell above its row names
+    return header + [""] * (width - len(header))
+
+
+# Cells
+
+
+def _parse(texts: list[str], separator: str) -> tuple[list[int], list[Row]]:
+    """The line that each row starts on, and its cells."""
+    trimmed = map(str.strip, texts) if separator == " " else texts
+    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
+    starts, rows = [0], []
     try:
         for cells in reader:
-            yield start, [" ".join(cell.split()) for cell in cells]
-            start = reader.line_num
+            rows.append([" ".join(cell.split()) for cell in cells])
+            starts.append(reader.line_num)
     except csv.Error as error:
         raise ValueError(f"a quote seems to be left open ({error})") from None
+    return starts, rows
 
 
-def _usual_width(rows: list[list[str]]) -> int:
+def _usual_width(rows: list[Row]) -> int:
     counts = Counter(map(len, rows))
     return max(counts, key=lambda width: (counts[width], width))
 
 
-def _separator(lines: list[str]) -> str:
+def _separator(texts: list[str]) -> str:
     """The one that cuts the most lines into as many cells. A comma loses ties, as it may be decimal."""
-
-    def fit(separator: str) -> tuple[float, bool]:
-        rows = [cells for _, cells in _records(lines, separator)]
-        width, body = _usual_width(rows), rows[len(rows) // 2 :]
-        if width < 2 or (
-            separator == " " and not all(is_number(cell) and "," not in cell for row in body for cell in row)
-        ):
-            return 0, False
-        return round(sum(len(row) == width for row in body) / len(body), 1), separator not in ", "
-
-    best = max(_SEPARATORS, key=fit)
-    # One column of numbers with decimal commas, under a header that has none
-    lone = (
-        best == ","
-        and "," not in lines[0]
-        and all(re.fullmatch(r"\s*-?\d+(,\d+)?\s*", line) for line in lines[1:])
+    regularity = {separator: _regularity(texts, separator) for separator in _SEPARATORS}
+    best = max(_SEPARATORS, key=lambda separator: (regularity[separator], separator not in ", "))
+    # In a file of one column, a comma is part of its cell. A semicolon keeps it there.
+    if not regularity[best]:
+        return ";" if any("," in text and text[0] != '"' for text in texts[1:]) else ","
+    decimal_commas = "," not in texts[0] and all(
+        re.fullmatch(r"\s*-?\d+(,\d+)?\s*", text) for text in texts[1:]
     )
-    return (
-        ";"
-        if lone
-        else best
-        if fit(best)[0]
-        else ","
-        if not any("," in line and line[0] != '"' for line in lines[1:])
-        else ";"
-    )
+    return ";" if best == "," and decimal_commas else best
 
 
-def _first_row(rows: list[list[str]], width: int) -> int:
+def _regularity(texts: list[str], separator: str) -> float:
+    """The share of the later rows that have the usual number of cells, if that is more than one."""
+    rows = _parse(texts, separator)[1]
+    width, later = _usual_width(rows), rows[len(rows) // 2 :]
+    numbers_only = all(is_number(cell) and "," not in cell for row in later for cell in row)
+    if width < 2 or (separator == " " and not numbers_only):
+        return 0
+    return round(sum(len(row) == width for row in later) / len(later), 1)
+
+
+# Titles and headers
+
+
+def _first_row(rows: list[Row], width: int) -> int:
     """The first row that fills the table's width, and so is no title or note."""
     if width == 1:
         numeric = [is_number(row[0]) for row in rows]
         return max(numeric.index(True) - 1, 0) if 2 * sum(numeric) > len(rows) else 0
-    usual = sorted(sum(map(bool, row)) for row in rows)[len(rows) // 2]
-    for index, row in enumerate(rows):
-        # A header may lack the cell above row names or a closing separator. A spreadsheet pads its title.
-        wide, filled = len(row) >= max(width - 1, 2), sum(map(bool, row))
-        below = rows[index + 1] if index + 1 < len(rows) else []
-        note = filled <= 2 < sum(map(bool, below)) and not any(map(_typed, below))
-        if wide and not note and (filled >= min(usual, 2) or any(map(_typed, row)) or not row[0]):
+    usually_filled = sorted(map(_filled, rows))[len(rows) // 2]
+    for index, (row, below) in enumerate(itertools.pairwise([*rows, []])):
+        wide = len(row) >= max(width - 1, 2)  # a header may lack the cell above row names
+        padded_title = row[0] and _filled(row) < min(usually_filled, 2) and not any(map(_is_value, row))
+        note = _filled(row) <= 2 < _filled(below) and not any(map(_is_value, below))
+        if wide and not padded_title and not note:
             return index
     return 0
 
 
-def _typed(cell: str) -> bool:
-    return is_number(cell.strip("$€£% ")) or bool(_DATE.fullmatch(cell)) or cell.lower() in ("true", "false")
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
 
 
-def _is_header(first: list[str], body: list[list[str]], line: int) -> bool:
-    columns = [
-        [cell for cell in column if cell.lower() not in GAP_LABELS]
-        for column in itertools.zip_longest(*body, fillvalue="")
-    ]
-    pairs = [
-        (cell, column)
-        for cell, column in zip(first, columns, strict=False)
-        if cell.lower() not in GAP_LABELS and column
-    ]
-    doubt = ValueError(f"line {line} could be a header or a row; pass --header or --no-header")
-    typed = [cell for cell, column in pairs if 2 * sum(map(_typed, column)) > len(column)]
-    if not body or (typed and not all(map(_typed, typed))):
+def _is_value(cell: str) -> bool:
+    """Whether it is a number, a date, a time, an email address or a boolean, and so unlike a name."""
+    return is_number(cell.strip("$€£% ")) or bool(_VALUE.fullmatch(cell))
+
+
+def _is_header(first: Row, body: list[Row]) -> bool | None:
+    """Whether the first row is unlike the cells below it. None if it could be either."""
+    if not body:
         return True
-    if typed:  # numbers above numbers are data, unless they count up, as years or default names do
-        whole = [int(cell) for cell in typed if cell.isdecimal()]
-        counting = len(whole) == len(typed) > 1 and whole == list(range(whole[0], whole[0] + len(whole)))
-        if counting and any(cell in column for cell, column in pairs) and len(whole) < 6:
-            raise doubt
-        return counting
-    recurring = [cell in column for cell, column in pairs if len(set(column)) <= len(column) / 2]
-    if any(recurring) and not all(recurring):
-        raise doubt
-    return not any(recurring)
+    pairs = []
+    for cell, column in zip(first, itertools.zip_longest(*body, fillvalue=""), strict=False):
+        if present := [other for other in column if other.lower() not in GAP_LABELS]:
+            pairs.append((cell, present))
+    above_values = [(cell, column) for cell, column in pairs if 2 * sum(map(_is_value, column)) > len(column)]
+    if telling := [(cell, column) for cell, column in above_values if cell.lower() not in GAP_LABELS]:
+        return _is_numbered_header(telling) if all(_is_value(cell) for cell, _ in telling) else True
+    labelled = [(cell, column) for cell, column in pairs if cell.lower() not in GAP_LABELS]
+    recurring = [cell in column for cell, column in labelled if len(set(column)) <= len(column) / 2]
+    if any(recurring):
+        return False if all(recurring) else None
+    # A gap above numbers suggests a row, except above a saved frame's index, which comes first.
+    return None if any(pair != pairs[0] for pair in above_values) else True
+
+
+def _is_numbered_header(pairs: list[tuple[str, list[str]]]) -> bool | None:
+    """Numbers above numbers are data, unless they rise and stand apart, as years or default names do."""
+    if len(pairs) < 2 or not all(cell.isdecimal() for cell, _ in pairs):
+        return False
+    steps = {int(right) - int(left) for (left, _), (right, _) in itertools.pairwise(pairs)}
+    apart = all(_stands_apart(int(cell), column) for cell, column in pairs)
+    if steps == {1}:
+        return True if apart or len(pairs) >= 6 else None
+    return None if min(steps) > 0 and apart else False
+
+
+def _stands_apart(number: int, column: list[str]) -> bool:
+    """Whether a whole number is above a column that has none, or lies far outside its range."""
+    whole = [int(cell) for cell in column if cell.isdecimal()]
+    return not whole or not 2 * min(whole) - max(whole) <= number <= 2 * max(whole) - min(whole)

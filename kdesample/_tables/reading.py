@@ -44,6 +44,8 @@ def read_table(path: str, options: Options) -> list[Cells]:
             open(path, "rb").close()
         if suffix in (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".gz", ".zip"):
             raise ValueError(f"{suffix} files are not supported; save it as CSV or Parquet")
+        if suffix == ".npz":
+            raise ValueError("it is a model, and a table is needed; only `sample` takes a model")
         read = {".npy": _read_npy, ".parquet": _read_parquet, ".pq": _read_parquet}.get(suffix, _read_text)
         return read(path, options)
     except UnicodeDecodeError:

@@ -38,38 +38,29 @@ class Paired(NamedTuple):
 
 
 def _paired(real: Cells, synthetic: Cells) -> Paired:
-    if real.labels is None and synthetic.labels is None and real.values.dtype != bool:
-        is_date = real.values.dtype.kind == "M"
-        if (real.values.dtype.kind in "mM") != (synthetic.values.dtype.kind in "mM"):
-            raise ValueError(f"column {real.name!r} holds dates or times in only one of the tables")
-        floats = [
-            c.values.astype(f"{c.values.dtype.kind}8[us]").astype(np.int64) / 8.64e10
-            if c.values.dtype.kind in "mM"
-            else c.values
-            for c in (real, synthetic)
-        ]
-        return Paired(
-            real.name,
-            np.where(real.missing, np.nan, floats[0]),
-            np.where(synthetic.missing, np.nan, floats[1]),
-            None,
-            is_date,
-        )
+    if real.labels is not None or synthetic.labels is not None or real.values.dtype == bool:
+        return _paired_levels(real, synthetic)
+    if (real.values.dtype.kind in "mM") != (synthetic.values.dtype.kind in "mM"):
+        raise ValueError(f"column {real.name!r} holds dates or times in only one of the tables")
+    return Paired(real.name, _floats(real), _floats(synthetic), None, real.values.dtype.kind == "M")
+
+
+def _floats(cells: Cells) -> Array:
+    """Times are in days."""
+    values, kind = cells.values, cells.values.dtype.kind
+    if kind in "mM":
+        values = values.astype(f"{kind}8[us]").astype(np.int64) / 8.64e10
+    return np.where(cells.missing, np.nan, values)
+
+
+def _paired_levels(real: Cells, synthetic: Cells) -> Paired:
     # The apostrophe is the one that keeps a written cell from becoming a formula.
-    both = Cells.of_objects(
-        "",
-        [
-            None if cell is None else str(cell).removeprefix("'")
-            for c in (real, synthetic)
-            for cell in c.objects()
-        ],
-    )
-    labels = both.labels or []
-    order = np.argsort(
-        -np.bincount(both.values[: len(real)][~real.missing], minlength=len(labels)), kind="stable"
-    )
+    objects = [*real.objects(), *synthetic.objects()]
+    both = Cells.of_objects("", [None if cell is None else str(cell).removeprefix("'") for cell in objects])
+    labels, n = both.labels or [], len(real)
+    order = np.argsort(-np.bincount(both.values[:n][~real.missing], minlength=len(labels)), kind="stable")
     ranks = np.where(both.missing, np.nan, np.append(np.argsort(order), 0)[both.values])
-    return Paired(real.name, ranks[: len(real)], ranks[len(real) :], [labels[code] for code in order], False)
+    return Paired(real.name, ranks[:n], ranks[n:], [labels[code] for code in order], False)
 
 
 def _distance(real: Array, synthetic: Array, rng: np.random.Generator) -> tuple[float, float]:
@@ -164,11 +155,6 @@ class Report:
             "(0.5: as near to real rows as those are to each other; 1: copies)",
             f"  {synthetic:.1%} of synthetic rows equal a real row; {real:.1%} of real rows equal another",
         ]
-        return "\n".join(
-            lines
-            + (
-                [f"\nNot compared (names, ids or free text): {', '.join(self.skipped)}"]
-                if self.skipped
-                else []
-            )
-        )
+        if self.skipped:
+            lines += ["", f"Not compared (names, ids or free text): {', '.join(self.skipped)}"]
+        return "\n".join(lines)

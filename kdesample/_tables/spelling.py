@@ -21,11 +21,9 @@ def _could_be_typed(labels: Sequence[str]) -> bool:
 
 def typed(text: Text) -> Cells | None:
     """The column as what it spells, or None if it is plain text."""
-    return (
-        (_read_booleans(text) or read_numbers(text) or read_moments(text))
-        if _could_be_typed(text.sample)
-        else None
-    )
+    if not _could_be_typed(text.sample):
+        return None
+    return _read_booleans(text) or read_numbers(text) or read_moments(text)
 
 
 def _read_booleans(text: Text) -> Cells | None:
@@ -34,13 +32,11 @@ def _read_booleans(text: Text) -> Cells | None:
     missing, true, false = text.fetch(
         "t IS NULL", *(f"coalesce(lower(t) = '{word}', false)" for word in ("true", "false"))
     )
-    words = {cell.lower() == "true": cell for cell in text.sample}
-    storage = {"spelling": {"words": [words.get(False, "false"), words.get(True, "true")]}}
-    return (
-        Cells(text.name, true, missing, storage=storage)
-        if text.all_read(true | false, missing, "booleans")
-        else None
-    )
+    if not text.all_read(true | false, missing, "booleans"):
+        return None
+    seen = {cell.lower(): cell for cell in text.sample}
+    words = [seen.get(word, word) for word in ("false", "true")]
+    return Cells(text.name, true, missing, storage={"spelling": {"words": words}})
 
 
 def read_spelled(cells: Cells, reading: Reading) -> Cells:
@@ -62,22 +58,17 @@ def spelled(cells: Cells) -> Cells:
     if "words" in spelling:
         labels = [spelling["words"][value] for value in distinct.tolist()]
     elif "format" in spelling:
-        moments = (
-            distinct + np.datetime64(0, "us") if distinct.dtype.kind == "m" else distinct.astype("M8[us]")
-        )
-        labels = [moment.strftime(spelling["format"]) for moment in moments.tolist()]
+        moments = distinct + np.datetime64(0, "us") if distinct.dtype.kind == "m" else distinct
+        labels = [moment.strftime(spelling["format"]) for moment in moments.astype("M8[us]").tolist()]
     else:
-        labels = [
-            f"{spelling['prefix']}{str(value).replace('.', spelling['mark'])}{spelling['suffix']}"
-            for value in distinct.tolist()
-        ]
-    return Cells(
-        cells.name,
-        which,
-        cells.missing,
-        labels,
-        {k: v for k, v in cells.storage.items() if k in ("dtype", "categories", "ordered")},
-    )
+        labels = [_number(value, **spelling) for value in distinct.tolist()]
+    storage = {key: cells.storage[key] for key in cells.storage.keys() & {"dtype", "categories", "ordered"}}
+    return Cells(cells.name, which, cells.missing, labels, storage)
+
+
+def _number(value: float, prefix: str, suffix: str, mark: str, places: int | None) -> str:
+    digits = np.format_float_positional(float(value), min_digits=places) if places else str(value)
+    return prefix + digits.replace(".", mark) + suffix
 
 
 def tidied(cells: Cells, gaps: Sequence[str]) -> Cells:

@@ -70,19 +70,23 @@ def _write_text(file: IO[bytes], pieces: Iterable[Sequence[Cells]], separator: s
     with tempfile.TemporaryDirectory() as folder:
         part = Path(folder, "part.csv")
         for number, piece in enumerate(pieces):
-            if not number and not all(
-                cells.storage.get("unnamed") or isinstance(cells.name, int) for cells in piece
-            ):
-                line = io.StringIO()
-                csv.writer(line, delimiter=separator, lineterminator="\n").writerow(
-                    _inert(str(cells.name)) for cells in piece
-                )
-                file.write(line.getvalue().encode())
-            _relation(connection, list(map(_for_text, piece)), as_text=True).write_csv(
-                str(part), sep=separator, header=False
-            )
+            if not number:
+                file.write(_header(piece, separator).encode())
+            gap = "NA" if len(piece) == 1 else ""  # readers skip an empty line
+            relation = _relation(connection, list(map(_for_text, piece)), as_text=True)
+            relation.write_csv(str(part), sep=separator, header=False, na_rep=gap)
             with part.open("rb") as written:
                 shutil.copyfileobj(written, file)
+
+
+def _header(piece: Sequence[Cells], separator: str) -> str:
+    """Nothing, if the table came without one."""
+    line = io.StringIO()
+    if not all(cells.storage.get("unnamed") or isinstance(cells.name, int) for cells in piece):
+        csv.writer(line, delimiter=separator, lineterminator="\n").writerow(
+            _inert(str(c.name)) for c in piece
+        )
+    return line.getvalue()
 
 
 def _for_text(cells: Cells) -> Cells:
@@ -100,13 +104,22 @@ def _write_parquet(path: Path, pieces: Iterable[Sequence[Cells]]) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent if path.is_file() else None, prefix=".") as folder:
         for number, piece in enumerate(pieces):
             names, part = [str(cells.name) for cells in piece], Path(folder, f"{number}.parquet")
-            _relation(
-                connection, [spelled(c) if "dtype" in c.storage else c for c in piece], as_text=False
-            ).write_parquet(str(part))
+            _require_distinct(names)
+            typed = [spelled(cells) if "dtype" in cells.storage else cells for cells in piece]
+            _relation(connection, typed, as_text=False).write_parquet(str(part))
             parts.append(literal(part))
         named = (duckdb.ColumnExpression(f"c{j}").alias(name) for j, name in enumerate(names))
         connection.read_parquet(parts, hive_partitioning=False).select(*named).write_parquet(
             str(path.absolute()), use_tmp_file=False
+        )
+
+
+def _require_distinct(names: Sequence[str]) -> None:
+    """DuckDB would rename one of two columns whose names differ only in the case of ASCII letters."""
+    folded = [name.encode().lower() for name in names]
+    if len(same := [name for name, key in zip(names, folded, strict=True) if folded.count(key) > 1]) > 1:
+        raise ValueError(
+            f"columns {same[0]!r} and {same[1]!r} differ only in case; rename one, or write .csv"
         )
 
 
