@@ -474,3 +474,16 @@ def test_impute_keeps_the_index_and_widens_only_the_types_that_it_must(model):
 def test_an_integer_column_gives_no_fraction(model):
     assert model.logpdf(people(2).assign(children=[1, 1.5]))[1] == -np.inf
     assert model.sample(3, given={"score": pd.NA}).score.isna().all()
+
+
+def test_limits_that_the_data_show_are_kept():
+    rng = np.random.default_rng(0)
+    marks = np.minimum(rng.normal(85, 15, 200), 100)
+    table = pd.DataFrame(
+        {"marks": marks.round(), "exact": rng.permutation(marks), "loss": -rng.exponential(size=200)}
+    )
+    fitted = ks.Synthesizer().fit(table)
+    new = fitted.sample(50_000, rng=0)
+    assert new.max().tolist() == pytest.approx([100, 100, 0], abs=1e-2) and new.loss.max() <= 0
+    assert (new.marks == 100).mean() == pytest.approx((table.marks == 100).mean(), abs=0.04)
+    assert np.isfinite(fitted.logpdf(table[:1].assign(marks=103.0, exact=101.5, loss=0.3)))

@@ -141,19 +141,33 @@ def _decimals(values: Array) -> int | None:
 
 
 def _bounded(column: Numbers, cells: Cells, bounds: Any) -> Numbers:
-    """Within the user's bounds and the type's. By default, a column with no negative value stays so."""
+    """Within the user's bounds and the type's, and within its habits at an end that is left alone."""
     lower, upper = (-np.inf, np.inf) if bounds is None else _ends(column, bounds, "bounds")
     x = column.positions(cells)
     if (outside := (x < lower) | (x > upper)).any():
         row = int(np.argmax(outside))
         value = cells.objects()[row]
         raise ValueError(f"column {cells.name!r} has {value} at row {row}, outside its bounds {bounds}")
-    least, most = _type_range(column, cells)
-    left_alone = bounds is None or bounds[0] is None
-    if left_alone and column.kind != "date" and (cells.present >= np.zeros((), column.dtype)).all():
-        least = 0
-    least, most = ((end - column.origin) / (column.step or 1) for end in (least, most))
+    floor, ceiling = _habits(column, x[~cells.missing])
+    lower = floor if bounds is None or bounds[0] is None else lower
+    upper = ceiling if bounds is None or bounds[1] is None else upper
+    least, most = ((end - column.origin) / (column.step or 1) for end in _type_range(column, cells))
     return _within(replace(column, declared=bounds is not None), max(lower, least), min(upper, most))
+
+
+def _habits(column: Numbers, x: Array) -> tuple[float, float]:
+    """The positions that the data keep within: one side of zero, and an end at which rows pile up."""
+    distinct, counts = np.unique(x, return_counts=True)
+    floor, ceiling, zero = -np.inf, np.inf, -column.origin / (column.step or 1)
+    if column.kind != "date":
+        floor = zero if distinct[0] >= zero else floor
+        ceiling = zero if distinct[-1] <= zero and distinct[0] < zero else ceiling
+    return distinct[0] if _piled_up(counts) else floor, distinct[-1] if _piled_up(counts[::-1]) else ceiling
+
+
+def _piled_up(counts: Array) -> bool:
+    """Whether the first value is far commoner than those beside it, as full marks or a capped age are."""
+    return len(counts) >= 10 and bool(counts[0] >= max(10, 3 * counts[1:6].max()))
 
 
 def _periodic(column: Numbers, cells: Cells, period: Any) -> Numbers:

@@ -18,7 +18,7 @@ from kdesample._tables.links import Link
 from kdesample._tables.quantiles import QuantileMap, between
 from kdesample._types import Array, Eps
 
-_AGAINST_HABIT = math.log(1e-6)  # the chance of a negative value in a column that has had none
+_AGAINST_HABIT = math.log(1e-6)  # the chance of passing a limit that the user did not declare
 
 
 def layout_of(columns: Sequence[Column], links: Sequence[Link]) -> tuple[list[int], list[int], Array]:
@@ -200,15 +200,15 @@ def _located(column: Numbers, x: Array) -> tuple[Array, Array]:
 
     A span counts as its middle score times its width under a standard normal. A gap's score is NaN.
     """
-    lower = column.map.bounds[0]
-    negative = (x < lower) & (not column.declared)
-    low, high, slope = column.span(np.where(negative, 2 * lower - x, x))
+    lower, upper = column.map.bounds
+    unusual = ((x < lower) | (x > upper)) & (not column.declared)
+    low, high, slope = column.span(np.where(unusual, 2 * np.clip(x, lower, upper) - x, x))
     scores, flip = between(low, high, 0.5), np.where(low > 0, -1.0, 1.0)
     with np.errstate(divide="ignore", invalid="ignore"):
         mass = np.log(np.abs(ndtr(flip * high) - ndtr(flip * low))) + scores**2 / 2 + math.log(math.tau) / 2
         width = np.where(np.minimum(np.abs(low), np.abs(high)) < 8, mass, np.log(np.minimum(high - low, 1)))
         log_volumes = np.where(low < high, width, -np.inf if column.step else np.log(slope))
-    log_volumes += negative * _AGAINST_HABIT
+    log_volumes += unusual * _AGAINST_HABIT
     if column.decimals:
         log_volumes -= math.log(column.step / 10**column.decimals)
     return np.where(np.isnan(x), np.nan, scores), np.where(np.isnan(x), 0, log_volumes)
