@@ -11,7 +11,6 @@ from kdesample._aggregation.rules import Evidence, Rule, pool, weigh
 from kdesample._calculus import log_sum
 from kdesample._fit.dictionary import Dictionary, Members, OneShape, dictionary_of, with_ladder
 from kdesample._fit.rows import Rows
-from kdesample._kernels.space import factors_of
 from kdesample._mixture import Mixture, combine
 from kdesample._progress import progress
 from kdesample._types import Array
@@ -58,7 +57,7 @@ class Fit(NamedTuple):
         return combine(mixtures, self.weights[numbers] / len(self.folds)), blocks, owners
 
 
-def _held_out(rows: Rows) -> int:
+def held_out_size(rows: Rows) -> int:
     """Enough rows to place the weights; more where grids make them cheap."""
     return 16_000 if rows.values.shape[1] <= 3 and rows.size > 50_000 else 3000
 
@@ -91,7 +90,7 @@ def cross_fit(dictionary: Dictionary, rows: Rows, rule: Rule, folds: int, rng: n
     """
     local = dictionary.family == "local"
     trial = rows.at_most(_TRIAL_ROWS, rng) if local else rows
-    splits = list(trial.folds(folds, _held_out(trial), rng))
+    splits = list(trial.folds(folds, held_out_size(trial), rng))
     fitted, evidence = _judge(dictionary, splits, rule, rng)
     if not local or len(splits) < folds:
         fitted = [dictionary.fit(rows, rng)]
@@ -120,26 +119,3 @@ def best_family(rows: Rows, rng: np.random.Generator) -> str:
     # No single row decides: each can cost a family only so much against the best one there.
     regrets = np.minimum(np.max(likelihoods, axis=0) - likelihoods, 10 + rows.values.shape[1])
     return families[int(np.argmin(regrets @ evidence.shares))]
-
-
-def match_scores(dictionary: Dictionary, rows: Rows, folds: int, rng: np.random.Generator) -> Fit:
-    """Select the member whose score is nearest the truth's, by Hyvarinen's loss on held-out rows.
-
-    The loss `|score|**2 / 2 + divergence` is taken in whitened units, and the divergence by differences
-    along the axes or, in many dimensions, along a few random directions.
-    """
-    d, losses = rows.values.shape[1], np.zeros(len(dictionary.bandwidths))
-    fitted = dictionary.fit(rows, rng)
-    unit = factors_of(fitted.shapes[0].unit.covariances)[0]
-    for training, held_out in rows.folds(folds, _held_out(rows), rng):
-        shape, x = dictionary.fit(training, rng).shapes[0], held_out.dequantized(rng)
-        directions = np.eye(d) if d <= 4 else rng.choice([-0.5, 0.5], (4, len(x), d))
-        for member, bandwidth in enumerate(dictionary.bandwidths):
-            model, step = shape.member(bandwidth, np.float64, 1e-8), 0.01 * bandwidth
-            loss = np.square(model.grad_logpdf(x) @ unit).sum(axis=1) / 2
-            for direction in directions @ unit.T:
-                change = model.grad_logpdf(x + step * direction) - model.grad_logpdf(x - step * direction)
-                loss += (change * direction).sum(axis=1) / (2 * step)
-            # A stray row's loss is unbounded, and would decide alone.
-            losses[member] += held_out.weights @ np.minimum(loss, 10 * d / bandwidth**2)
-    return Fit(dictionary, [fitted], np.eye(len(losses))[np.argmin(losses)])

@@ -6,7 +6,7 @@ import numpy as np
 
 from kdesample import _checks as check
 from kdesample._aggregation.rules import Rule
-from kdesample._fit.crossfit import Fit, best_family, cross_fit, match_scores, single_split
+from kdesample._fit.crossfit import Fit, best_family, cross_fit, single_split
 from kdesample._fit.dictionary import (
     Members,
     OneShape,
@@ -16,6 +16,7 @@ from kdesample._fit.dictionary import (
     without_spikes,
 )
 from kdesample._fit.rows import Rows, varying_columns
+from kdesample._fit.score_matching import REFINEMENT, match_scores
 from kdesample._types import Array, Data, Seed
 
 _CLUSTERED = ("shrunk", "local")
@@ -42,7 +43,7 @@ def fit_rows(
     if bandwidths is None and bandwidth == "score":
         if family in _CLUSTERED:
             raise ValueError(f"bandwidth='score' needs one shape for all kernels, not covariance={family!r}")
-        ladder = with_ladder(dictionary_of(family, shape), rows, shape, refinement=3)
+        ladder = with_ladder(dictionary_of(family, shape), rows, shape, REFINEMENT)
         return match_scores(ladder, rows, max(folds, 2), rng)
     dictionary = dictionary_of(best_family(rows, rng) if family == "auto" else family, shape, bandwidths)
     if bandwidths is None:
