@@ -134,7 +134,9 @@ def copying(synthetic: Data, train: Data, held_out: Data) -> float:
     from scipy.spatial import KDTree
 
     train, held_out, synthetic = _samples(1, train=train, held_out=held_out, synthetic=synthetic)
-    spread = np.where(np.ptp(train, axis=0) > 0, train.std(axis=0), 1)
+    # By the real spread alone, noise in a nearly constant column would drown all the others.
+    spread = np.maximum(train.std(axis=0), synthetic.std(axis=0))
+    spread[np.ptp(np.r_[train, synthetic], axis=0) == 0] = 1
     trees, (near, far) = [KDTree(rows / spread) for rows in (train, held_out)], np.empty((2, len(synthetic)))
     for part in batches(len(synthetic), 256 * len(spread), "comparing"):
         near[part], far[part] = (tree.query(synthetic[part] / spread)[0] for tree in trees)

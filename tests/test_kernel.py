@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.stats import multivariate_normal
 from truth import assert_within_rtol, plain_sum, random_mixture
 
 import kdesample as ks
+from kdesample._kernels.coded import Codes, coded_sum
 
 SINGLE = 2e-6  # the rounding that float32 sums are allowed
 
@@ -99,3 +101,24 @@ def test_memory_grows_with_rows_plus_queries(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 60e6  # a matrix of all pairs would take 7,200 MB
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-8), ("float32", 1e-4)])
+@pytest.mark.parametrize("m", [1, 70])
+def test_the_coded_sum_and_its_draws(rng, dtype, tolerance, m):
+    mixture, sizes = random_mixture(rng, [3, 70], 2, dtype=dtype), [3, 70]
+    own, levels = (rng.integers([0, 2], [2, 5], (n, 2)) for n in (73, m))  # columns of 2 levels and of 3
+    bases, bonuses, x = -rng.random((2, 6)), rng.random((2, 6)), rng.normal(size=(m, 2))
+    block = np.repeat([0, 1], sizes)
+    terms = np.column_stack(
+        [
+            weight
+            * multivariate_normal(centre, mixture.covariances[b]).pdf(x)
+            * 2 ** (bases[b, levels] + bonuses[b, levels] * (levels == codes)).sum(axis=1)
+            for weight, centre, codes, b in zip(mixture.weights, mixture.centres, own, block, strict=True)
+        ]
+    )
+    uniform, codes = rng.random(m), Codes(own, bases, bonuses.astype(dtype))
+    logp, picks = coded_sum(mixture.kernel_sum.layout, codes, x, levels, uniform)
+    assert_allclose(logp, np.log(terms.sum(axis=1)), atol=tolerance)
+    assert (picks == (terms.cumsum(axis=1) <= (uniform * terms.sum(axis=1))[:, None]).sum(axis=1)).all()

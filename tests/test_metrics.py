@@ -66,6 +66,11 @@ def test_copying(rng):
     assert metrics.copying(train, train, train) == 0.5
 
 
+def test_a_nearly_constant_column_hides_no_copies(rng):
+    train, held_out = rng.normal(size=(2, 500, 6)) * [1, 1, 1, 1, 1, 1e-4]
+    assert metrics.copying(train + 0.02 * rng.normal(size=train.shape), train, held_out) > 0.9
+
+
 def test_none_builds_a_matrix_of_pairs(rng):
     def measure(x, y, z):
         metrics.mmd(x, y), metrics.sliced_wasserstein(x, y), metrics.copying(x, y, z)

@@ -22,6 +22,7 @@ import conftest, test_kernel, test_shortcuts
 from kdesample._kernels import simd
 
 test_kernel.test_ragged_sizes()
+test_kernel.test_the_coded_sum_and_its_draws(np.random.default_rng(0), "float32", 1e-4, 70)
 for test in (test_shortcuts.test_tree, test_shortcuts.test_shortlist, test_shortcuts.test_grid):
     for size in range(3):
         test.hypothesis.inner_test(size, "clustered", True, 1e-8, size)
@@ -36,6 +37,8 @@ import numba, pytest
 mixture = ks.Mixture(np.eye(3), np.eye(3) + 1)
 for chains, method in [(1, "mala"), (67, "ula"), (131, "underdamped")]:
     ks.langevin(mixture, np.zeros((chains, 3)), method=method, n_steps=7, save_every=3)
+uneven = ks.KDE([0.1, 1]).fit(np.arange(14.0).reshape(7, 2) ** 2, sample_weight=np.arange(7))
+uneven.cdf(uneven.sample(10_001, rng=0))
 with pytest.raises(IndexError):
     numba.njit(lambda a: simd.lane_sum(simd.load(a, (1,))))(np.zeros(simd.DOUBLES))
 print("checked")
@@ -99,9 +102,11 @@ def test_forked_and_spawned_pools_after_a_call(run_python):
         rows = np.random.default_rng(0).normal(size=(3000, 4))
         kde = ks.KDE(0.3).fit(rows)
         expected = kde.logpdf(rows)
+        kde.sample(1)
         for method in ("fork", "spawn"):
             with multiprocessing.get_context(method).Pool(1) as pool:
                 print(np.array_equal(pool.apply_async(kde.logpdf, [rows]).get(200), expected))
+                assert not np.array_equal(pool.apply(kde.sample, [5]), kde.sample(5))  # no shared noise
     """
     assert run_python(source, NUMBA_NUM_THREADS=2).split() == ["True", "True"]
 

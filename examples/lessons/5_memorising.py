@@ -64,7 +64,7 @@ def _():
     ## The perfectly trained model
 
     *Copying* is the share of samples that lie nearer to a training row than to any held-out row. Fresh real
-    data scores 0.5. It is measured here in pixels; `ks.metrics.copying` standardizes the columns first.
+    data scores 0.5. It is measured here in pixels; `ks.metrics.copying` rescales the columns first.
 
     **Predict, then run.** What does the flow make of pure noise, with the best possible score?
 

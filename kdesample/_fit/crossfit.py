@@ -69,14 +69,8 @@ def _judge(
     with progress(len(splits), "fitting") as tick:
         for training, held_out in splits:
             members = dictionary.fit(training, rng)
-            draws = (
-                max(
-                    min(_DRAWS, _MOST_DRAWS // len(members)) // len(splits),
-                    held_out.size // (2 * len(members)),
-                    1,
-                )
-                * rule.needs_gram
-            )
+            enough = min(_DRAWS, _MOST_DRAWS // len(members)) // len(splits)
+            draws = max(enough, held_out.size // (2 * len(members)), 1) if rule.needs_gram else 0
             points = dictionary.points(held_out, rng)
             evidence.append(weigh(members, points, held_out.weights, rule.risk, draws, rng, tick))
             folds.append(members)
