@@ -432,6 +432,11 @@ def test_unusual_names_and_types_survive_a_file(tmp_path):
     assert new["b", "month"].dt.is_month_start.all()
 
 
+def test_a_category_type_that_is_modelled_as_numbers_gains_no_gaps():
+    table = pd.DataFrame({"size": pd.Categorical((NOISE * 50).round())})
+    assert ks.Synthesizer(kinds={"size": "integer"}).fit(table).sample(500, rng=0).notna().all(axis=None)
+
+
 def test_masked_cells_are_gaps():
     new = ks.Synthesizer().fit(np.ma.masked_equal(np.r_[NOISE, [999] * 20], 999)).sample(2000, rng=0)
     assert np.isnan(new).mean() == pytest.approx(0.25, abs=0.08) and np.nanmax(new) < 20

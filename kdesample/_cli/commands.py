@@ -99,9 +99,9 @@ def report(arguments: Namespace) -> None:
         columns=options.columns,
         as_text=options.as_text,
     )
-    result = Report.of(
-        real, [replace(c, name=c.name.removeprefix("'")) for c in read_table(arguments.synthetic, plain)]
-    )
+    synthetic = read_table(arguments.synthetic, plain)
+    # An apostrophe is what keeps a written name from becoming a formula.
+    result = Report.of(real, [replace(cells, name=cells.name.removeprefix("'")) for cells in synthetic])
     print(result.text())
     if arguments.plot:
         from kdesample._tables.picture import save_picture

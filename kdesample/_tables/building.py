@@ -35,7 +35,7 @@ def fit_column(cells: Cells, kind: str, bounds: Any, period: Any) -> Column:
 def _storage_to_keep(cells: Cells, kind: str) -> dict[str, Any]:
     """The column's type, without the categories that it must not show: a type can list people too."""
     storage = dict(cells.storage)
-    if kind in REPLACED:
+    if kind in REPLACED or (kind != "categorical" and "categories" in storage):  # new cells are not levels
         return {key: storage[key] for key in storage.keys() & {"dtype", "arguments", "unnamed"}}
     if "categories" in storage and not storage["ordered"]:
         levels = storage["categories"]
@@ -105,7 +105,7 @@ def _numbers(column: Column, cells: Cells) -> Numbers:
         ticks = present.astype(numbers.unit).astype(np.int64)
     # A few numbers can share a factor by chance.
     trusted = present.dtype.kind in "mM" or len(np.unique(ticks[:1000])) > 5
-    step = int(np.gcd.reduce(np.diff(np.sort(ticks)), initial=0)) * trusted or 1
+    step = int(np.gcd.reduce(ticks - ticks[0])) * trusted or 1
     # The origin is on the grid and near the data, to keep precision, but is not any row's value.
     origin = int(ticks[0]) % step + int(np.median(ticks)) // (step * 2**20) * (step * 2**20)
     return replace(numbers, step=step, origin=origin)
