@@ -204,6 +204,11 @@ def test_one_rows_extreme_leaves_no_trace(rounded):
     assert (new == new.max()).sum() == 1 and (new == new.min()).sum() < 5  # no pile-up from clipping
 
 
+def test_a_columns_only_date_does_not_come_back():
+    table = pd.DataFrame({"x": np.linspace(0, 1, 20), "died": pd.to_datetime(["2020-05-17"] + [None] * 19)})
+    assert ks.Synthesizer().fit(table).sample(500, rng=0).died.isna().all()
+
+
 def test_repeated_rows_are_not_memorised():
     train, held_out = np.random.default_rng(0).normal(size=(2, 300, 4))
     new = ks.Synthesizer().fit(np.tile(train, (3, 1))).sample(2000, rng=0)

@@ -40,6 +40,8 @@ def fit_table(
         codes, positions = np.empty((len(table[0]), len(table)), np.int16, order="F"), {}
         for j, cells in enumerate(table):
             name = cells.name
+            if name not in kinds and cells.values.dtype.kind in "mM" and len(cells.present) == 1:
+                cells = replace(cells, missing=np.ones(len(cells), bool))  # a lone date would come back
             kind = kinds.get(name) or ("auto" if name in bounds or name in periodic else infer_kind(cells))
             column = fit_column(cells, kind, bounds.get(name), periodic.get(name))
             codes[:, j] = column.codes(cells)

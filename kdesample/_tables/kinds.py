@@ -28,6 +28,7 @@ _IDENTIFYING = re.compile(
     """,
     re.VERBOSE,
 )
+_ANSWERS = {"yes", "no", "y", "n", "true", "false"}  # as under "has email"
 _PERSON = re.compile(rf"\b({_PEOPLE})$")
 _CONTACT = re.compile(r"\S+@\S+\.\w+|https?://\S+|[+(]?\d([() -]*\d){8,}")
 
@@ -72,14 +73,7 @@ def _are_notes(labels: list[str], counts: Array) -> bool:
 
 
 def _identify(header: str, labels: list[str]) -> bool:
-    if {label.lower() for label in labels} <= {
-        "yes",
-        "no",
-        "y",
-        "n",
-        "true",
-        "false",
-    }:  # as under "has email"
+    if {label.lower() for label in labels} <= _ANSWERS:
         return False
     # Under "customer", Ann Lee and C1042 are people, but "returning" is a category.
     personal = 2 * sum(
