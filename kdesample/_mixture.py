@@ -368,5 +368,5 @@ def moments(points: Array, weights: Array) -> tuple[Array, Array]:
     centred = points - origin
     shift = np.einsum("i,ij->j", shares, centred)  # BLAS would sum in an order that depends on its threads
     centred -= shift
-    centred *= np.sqrt(shares)[:, None]
+    centred *= np.sqrt(shares, out=shares)[:, None]
     return origin + shift, centred.T @ centred

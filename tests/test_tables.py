@@ -204,6 +204,11 @@ def test_one_rows_extreme_leaves_no_trace(rounded):
     assert (new == new.max()).sum() == 1 and (new == new.min()).sum() < 5  # no pile-up from clipping
 
 
+def test_a_lone_value_on_a_bound_has_a_density():
+    x = np.r_[0, np.random.default_rng(0).random(99)]
+    assert -8 < ks.Synthesizer().fit(x).logpdf([0.0])[0] < 8
+
+
 def test_a_columns_only_date_does_not_come_back():
     table = pd.DataFrame({"x": np.linspace(0, 1, 20), "died": pd.to_datetime(["2020-05-17"] + [None] * 19)})
     assert ks.Synthesizer().fit(table).sample(500, rng=0).died.isna().all()

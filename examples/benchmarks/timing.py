@@ -29,6 +29,7 @@ def seconds(*jobs, budget=2.0):
             start = time.perf_counter()
             job()
             times[-1].append(time.perf_counter() - start)
+        started = time.perf_counter() if len(times) == 1 else started
     return np.min(times[1:], axis=0)
 
 

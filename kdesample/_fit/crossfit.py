@@ -52,9 +52,10 @@ class Fit(NamedTuple):
         parts = self.parts()
         numbers = [member for member, _, _ in parts]
         mixtures = [shape.member(bandwidth, dtype, rtol) for _, shape, bandwidth in parts]
-        owners = np.concatenate([shape.owners(bandwidth) for _, shape, bandwidth in parts])
+        owners = [shape.owners(bandwidth) for _, shape, bandwidth in parts]
         blocks = np.repeat(numbers, [len(mixture.sizes) for mixture in mixtures])
-        return combine(mixtures, self.weights[numbers] / len(self.folds)), blocks, owners
+        mixture = combine(mixtures, self.weights[numbers] / len(self.folds))
+        return mixture, blocks, np.concatenate(owners) if len(owners) > 1 else owners[0]
 
 
 def held_out_size(rows: Rows) -> int:

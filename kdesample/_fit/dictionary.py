@@ -23,7 +23,8 @@ class OneShape:
 
     def __init__(self, values: Array, weights: Array, index: Array, shape: Array) -> None:
         bounds, self.index = np.array([0, len(values)]), index
-        self.unit = Mixture.of(values, np.log(weights / weights.sum()), bounds, shape[None], np.float64, 0)
+        shares = weights / weights.sum()
+        self.unit = Mixture.of(values, np.log(shares, out=shares), bounds, shape[None], np.float64, 0)
 
     def member(self, bandwidth: float, dtype: Any, rtol: float) -> Mixture:
         mixture = self.unit.with_covariances(bandwidth**2 * self.unit.covariances)

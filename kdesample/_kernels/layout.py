@@ -74,7 +74,7 @@ def lay_out(
         boxes=np.empty((0 if order is None else 2 * leaves, 2 * d + 1), dtype),
         diagonal=np.count_nonzero(whitening) == np.count_nonzero(whitening.diagonal(0, 1, 2)),
         shift=shift,
-        margin=math.log2(3 * n / max(rtol, single * _FLOAT32_RTOL)) if rtol else math.inf,
+        margin=math.log2(n / max(rtol / 3, single * _FLOAT32_RTOL)) if rtol else math.inf,
         dot_radius=1e3 if single else max(1e3, rtol * 1e13),
         quick=rtol >= 3 * QUICK_EXP2_ERROR,
     )

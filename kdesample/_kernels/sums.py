@@ -12,11 +12,12 @@ from kdesample._kernels.grid import TIGHTEST_RTOL, Lattice
 from kdesample._kernels.layout import LEAF, Layout, lay_out
 from kdesample._kernels.pairwise import pairwise_sum, scratch_for
 from kdesample._kernels.simd import lanes
-from kdesample._kernels.space import spaced, squared_distances, tree_order, whitened, whitening_of
+from kdesample._kernels.space import spaced, tree_order, whitened, whitening_of
 from kdesample._kernels.threads import in_slices, slice_size
 from kdesample._types import Array
 
 Tick = Callable[[float], object]  # is told how many more queries are done
+_GRID_OVERHEAD = 4e5  # nanoseconds
 _FLOAT32_LOWEST = -1e30  # under this log-density, float32 may have overflowed
 
 
@@ -84,9 +85,11 @@ class GaussianSum:
 
     def __call__(self, x: Array, gradient: bool, tick: Tick = _ignore) -> tuple[Array, Array]:
         """The log-density at the rows of `x`, and its gradient, which has no rows unless asked for."""
-        if self.d <= 3 and self.rtol >= TIGHTEST_RTOL and len(x) * self.query_cost > 1e6:
+        if self.d <= 3 and self.rtol >= TIGHTEST_RTOL and len(x) * self.query_cost > _GRID_OVERHEAD:
             sizes = self.centres.sizes
-            large = sizes * (len(x) * self.pair_cost) > 1e6 + 2 * (sizes + len(x)) * self._lattice.cost
+            large = (
+                sizes * (len(x) * self.pair_cost) > _GRID_OVERHEAD + 2 * (sizes + len(x)) * self._lattice.cost
+            )
             if large.any():
                 return self._through_grids(x, gradient, large, tick)
         return self._pairwise(x, gradient, tick)
@@ -141,11 +144,13 @@ class GaussianSum:
             return None
         block = int(np.argmax(np.where(sizes >= sizes.max() / 2, self.log_peaks, -np.inf)))  # large, narrow
         points, metric = self.centres.points[self.centres.rows(block)], self.whitening[block]
-        samples = (
-            metric @ (rows[spaced(len(rows), most)] - points[0]).T for rows, most in ((x, 16), (points, 256))
+        a, b = (
+            (rows[spaced(len(rows), most)] - points[0]) @ metric.T for rows, most in ((x, 8), (points, 256))
         )
         with np.errstate(over="ignore", invalid="ignore"):
-            distances = squared_distances(*samples)
+            distances = np.abs(
+                np.einsum("ik,ik->i", a, a)[:, None] + np.einsum("jk,jk->j", b, b) - 2 * a @ b.T
+            )
             # Boxes are loose: they part only what is beyond reach by about a leaf's and a tile's radius.
             ranks = [1, 1 + LEAF * 256 // len(points), 1 + 32 * 256 // len(x)]
             nearest, leaf, tile = np.sqrt(np.sort(distances)).take(ranks, axis=1, mode="clip").T

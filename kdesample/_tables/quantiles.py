@@ -29,7 +29,9 @@ class QuantileMap:
             inner = score - sign * min(1.0, self.scores[-1] - self.scores[0])
             repeated = value == self.values[end - sign]
             slope = 0 if repeated else (value - np.interp(inner, self.scores, self.values)) / (score - inner)
-            tails.append((sign, value, score, slope, sign * (bound - value)))
+            room = sign * (bound - value)
+            # Any steeper, and the tail's mass would pile up against the bound instead of filling the room.
+            tails.append((sign, value, score, min(slope, 0.8 * room * max(abs(score), 1)), room))
         return tails
 
     def to_values(self, z: Array) -> Array:
@@ -54,7 +56,8 @@ class QuantileMap:
                 outward = side == ("left" if sign < 0 else "right")
                 out = sign * (x - value) >= 0 if outward else sign * (x - value) > 0
                 reach = sign * (x[out] - value)
-                left = np.maximum(1 - reach / room, 0)  # how much of the room is left
+                # How much of the room is left. A value on the bound counts as just inside it.
+                left = np.where(reach == room, 1e-3, np.maximum(1 - reach / room, 0))
                 root = np.sqrt(1 + 4 * _BEND * (reach if room == np.inf else -room * np.log(left)) / slope)
                 inside = (left > 0) & (slope > 0)
                 z[out] = score + sign * np.where(inside, (root - 1) / (2 * _BEND), np.inf)
