@@ -7,7 +7,7 @@ import numpy as np
 from kdesample import _checks as check
 from kdesample._kernels.boxes import box_sum
 from kdesample._kernels.threads import for_slices
-from kdesample._mixture import Mixture
+from kdesample._mixture import Mixture, regrouped
 from kdesample._progress import progress
 from kdesample._types import Array
 
@@ -108,12 +108,11 @@ def leave_one_out(mixture: Mixture, x: Array, owners: Array) -> Array:
     against the other half's components, and then against its own by the same rule.
     """
     points, log_weights, _, covariances = mixture.arrays
-    block_of = np.repeat(np.arange(len(covariances)), mixture.sizes)
     total = np.full(len(x), -np.inf)
 
     def part_of(components: Array) -> Mixture:
-        used, sizes = np.unique(block_of[components], return_counts=True)
-        blocks = points[components], log_weights[components], np.r_[0, sizes.cumsum()], covariances[used]
+        used, bounds = regrouped(mixture.block_of[components])
+        blocks = points[components], log_weights[components], bounds, covariances[used]
         return Mixture.of(*blocks, mixture.dtype, mixture.rtol)
 
     def add(rows: slice, components: Array) -> None:

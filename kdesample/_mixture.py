@@ -65,8 +65,8 @@ class Mixture:
         if len(sizes) != len(covariances) or sum(check.count(size, "each size") for size in sizes) != n:
             raise ValueError(f"sizes must share the {n} centres among the {len(covariances)} covariances")
         shares = check.shares(weights, n, "weights")
-        used, counts = np.unique(np.repeat(np.arange(len(sizes)), sizes)[shares > 0], return_counts=True)
-        blocks = points[shares > 0], np.log(shares[shares > 0]), np.r_[0, counts.cumsum()], covariances[used]
+        used, bounds = regrouped(np.repeat(np.arange(len(sizes)), sizes)[shares > 0])
+        blocks = points[shares > 0], np.log(shares[shares > 0]), bounds, covariances[used]
         self._hold(Centres(*blocks), covariances[used], *check.precision(dtype, rtol))
 
     def _hold(self, centres: Centres, covariances: Array, dtype: Any, rtol: float) -> None:
@@ -154,6 +154,11 @@ class Mixture:
     def block_weights(self) -> Array:
         """(blocks,), adding to one."""
         return np.add.reduceat(self.weights, self._centres.bounds[:-1])
+
+    @cached_property
+    def block_of(self) -> Array:
+        """(n,): the block of each centre."""
+        return np.repeat(np.arange(len(self._covariances)), self._centres.sizes)
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         """Each block's rows of `centres`, and its covariance."""
@@ -339,6 +344,12 @@ class Mixture:
         log_weights = log_weights - log_weights.max()
         log_weights -= math.log(np.exp(log_weights).sum())
         return self._like(self._centres.points, self._covariances, log_weights)
+
+
+def regrouped(block_of: Array) -> tuple[Array, Array]:
+    """For some centres in block order, given each one's block: the blocks that are left, and their bounds."""
+    used, sizes = np.unique(block_of, return_counts=True)
+    return used, np.r_[0, sizes.cumsum()]
 
 
 def combine(mixtures: Sequence[Mixture], weights: Array) -> Mixture:

@@ -45,10 +45,8 @@ class OneShape:
 class Members(Sequence):
     """A dictionary fitted to some rows: every bandwidth with every shape. Each is built when it is read."""
 
-    def __init__(
-        self, shapes: Sequence[Any], bandwidths: Array, dtype: Any = np.float32, rtol: float = 1e-3
-    ) -> None:
-        self.shapes, self.bandwidths, self.dtype, self.rtol = shapes, bandwidths, np.dtype(dtype), rtol
+    def __init__(self, shapes: Sequence[Any], bandwidths: Array) -> None:
+        self.shapes, self.bandwidths = shapes, bandwidths
 
     def __len__(self) -> int:
         return len(self.shapes) * len(self.bandwidths)
@@ -59,7 +57,7 @@ class Members(Sequence):
 
     def __getitem__(self, member: Any) -> Any:
         shape, bandwidth = self.locate(member)
-        return shape.member(bandwidth, self.dtype, self.rtol)
+        return shape.member(bandwidth, np.dtype(np.float32), 1e-3)  # precise enough to be weighed
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ column with some probability, and otherwise draws one from its cluster.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from kdesample._fit.clusters import Clusters, cluster_labels
 from kdesample._fit.dictionary import Dictionary
 from kdesample._fit.rows import Rows
 from kdesample._kernels.coded import Codes, coded_sum
-from kdesample._mixture import Mixture, combine
+from kdesample._mixture import Mixture, combine, regrouped
 from kdesample._types import Array, Seed
 
 _CLUSTER_COUNTS = (1, 2, 3, 8, 16, 32)
@@ -38,11 +37,6 @@ class Components:
     chances: Array  # (blocks, levels): each level's probability otherwise
     edges: Array  # (columns + 1,): where each column's levels start
 
-    @cached_property
-    def blocks(self) -> Array:
-        """The block of each component."""
-        return np.repeat(np.arange(len(self.keep)), self.mixture.sizes)
-
     def _sum(self, scores: Array, known: Array, codes: Array, uniform: Array | None) -> tuple[Array, Array]:
         """`scores` holds the columns `known`. The other columns, and negative codes, are summed out."""
         mixture, seen = self.mixture, np.isin(np.arange(self.mixture.d), known)
@@ -51,7 +45,10 @@ class Components:
         drawn = np.c_[(1 - self.keep[:, None]) * self.chances, np.ones(len(self.keep))]
         bonuses = np.log2(1 + self.keep[:, None] / drawn).astype(mixture.dtype)
         levels = np.ascontiguousarray(np.where(codes < 0, self.edges[-1], codes + self.edges[:-1]))
-        layout = mixture.layout_under(mixture.covariances * np.outer(seen, seen))
+        if seen.all():
+            layout = mixture.kernel_sum.layout  # which is kept between batches
+        else:
+            layout = mixture.layout_under(mixture.covariances * np.outer(seen, seen))
         own = np.ascontiguousarray(self.own + self.edges[:-1])
         return coded_sum(layout, Codes(own, np.log2(drawn), bonuses), points, levels, uniform)
 
@@ -72,12 +69,10 @@ class Components:
         d, mixture = self.mixture.d, self.mixture
         centres = np.c_[mixture.centres[picks], np.zeros(len(picks))]
         centres[:, known] -= scores
-        used, sizes = np.unique(self.blocks[picks], return_counts=True)
+        used, bounds = regrouped(mixture.block_of[picks])
         covariances = np.pad(mixture.covariances[used], ((0, 0), (0, 1), (0, 1)))
         covariances[:, d, d] = 1
-        shifted = Mixture.of(
-            centres, log_weights, np.r_[0, sizes.cumsum()], covariances, mixture.dtype, mixture.rtol
-        )
+        shifted = Mixture.of(centres, log_weights, bounds, covariances, mixture.dtype, mixture.rtol)
         return (
             shifted.conditional(dict.fromkeys(known.tolist(), 0.0))
             if len(known)
@@ -86,7 +81,7 @@ class Components:
 
     def draw_codes(self, picks: Array, rng: np.random.Generator, allowed: Array | None = None) -> Array:
         """Codes for these components, among the allowed levels."""
-        codes, blocks = self.own[picks].astype(np.int64), self.blocks[picks]
+        codes, blocks = self.own[picks].astype(np.int64), self.mixture.block_of[picks]
         chances = self.chances if allowed is None else self.chances * allowed
         for column, (start, stop) in enumerate(zip(self.edges, self.edges[1:], strict=False)):
             steps = chances[:, start:stop].cumsum(axis=1)
@@ -104,9 +99,9 @@ class Components:
         """Each component's log-probability of giving only allowed levels."""
         if not self.own.shape[1]:
             return np.zeros(len(self.own))
-        keep = self.keep[self.blocks, None]
+        keep = self.keep[self.mixture.block_of, None]
         own = allowed[self.own + self.edges[:-1]]
-        drawn = np.add.reduceat(self.chances * allowed, self.edges[:-1], axis=1)[self.blocks]
+        drawn = np.add.reduceat(self.chances * allowed, self.edges[:-1], axis=1)[self.mixture.block_of]
         return np.log(keep * own + (1 - keep) * drawn).sum(axis=1)
 
     # What aggregation asks of a density
