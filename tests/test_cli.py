@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from test_tables import typed_frame
+from known_tables import typed_frame
 
 import kdesample as ks
 from kdesample._cli import main

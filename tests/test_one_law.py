@@ -1,0 +1,86 @@
+"""`given`, `impute` and `logpdf` describe the law that `sample` draws from.
+
+The truth is a large sample of the model's own rows, filtered by the condition.
+"""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from known_tables import orders, people
+from scipy import stats
+
+import kdesample as ks
+
+TABLES = {"people": people, "orders": orders}
+# A table, a condition, and the columns that the condition leaves open.
+CASES = {
+    "level": ("people", {"group": "b"}, ["height", "weight", "children", "tall"]),
+    "count": ("people", {"children": 0, "group": "a"}, ["height", "debt"]),
+    "popular value": ("people", {"debt": 0.0, "group": "c"}, ["height", "weight"]),
+    "band": ("people", {"tall": True}, ["height", "weight", "group"]),
+    "lookup's source": ("orders", {"town": "t7"}, ["region", "weight"]),
+    "lookup's result": ("orders", {"region": "r2"}, ["town", "weight"]),
+    "presence": ("orders", {"status": "open"}, ["quantity", "weight"]),
+    "present cell": ("orders", {"reason": "late"}, ["status", "weight"]),
+    "factor": ("orders", {"quantity": 3}, ["price", "total"]),
+}
+
+
+def cases(*failing):
+    broken = pytest.mark.xfail(strict=True, reason="the law is not yet the same")
+    return [pytest.param(case, marks=broken if case in failing else ()) for case in CASES]
+
+
+@functools.cache
+def fitted(name):
+    model = ks.Synthesizer().fit(TABLES[name](1000))
+    return model, model.sample(200_000, rng=0)
+
+
+def prepared(case):
+    """The model, the condition, the open columns, and which of the model's own rows meet the condition."""
+    name, given, columns = CASES[case]
+    model, every = fitted(name)
+    meets = np.all([every[column] == value for column, value in given.items()], axis=0)
+    return model, given, columns, every, meets
+
+
+def only(given, like, n):
+    """Rows with the given cells, and gaps for all the rest."""
+    return pd.DataFrame({column: [given.get(column)] * n for column in like})
+
+
+def assert_same_columns(new, truth, columns):
+    for column in columns:
+        both = pd.concat([new[column], truth[column]]).rank(method="dense", na_option="top").to_numpy()
+        assert stats.ks_2samp(both[: len(new)], both[len(new) :], method="asymp").pvalue > 1e-4, column
+
+
+@pytest.mark.parametrize("case", cases())
+def test_given(case):
+    model, given, columns, every, meets = prepared(case)
+    assert_same_columns(model.sample(2000, given=given, rng=1), every[meets], columns)
+
+
+@pytest.mark.parametrize("case", cases())
+def test_impute(case):
+    model, given, columns, every, meets = prepared(case)
+    assert_same_columns(model.impute(only(given, every, 2000), rng=1), every[meets], columns)
+
+
+@pytest.mark.parametrize("case", cases("band", "lookup's source", "lookup's result", "factor"))
+def test_logpdf(case):
+    model, given, _, every, meets = prepared(case)
+    # In a column that has gaps, a gap is a value like any other. Elsewhere it is summed out.
+    with_gaps = every.drop(columns=list(given)).loc[:, lambda table: table.isna().any()]
+    share = (meets & with_gaps.isna().all(axis=1)).mean()
+    assert np.exp(model.logpdf(only(given, every, 1))[0]) == pytest.approx(share, rel=0.08)
+
+
+@pytest.mark.xfail(strict=True, reason="the law is not yet the same")
+def test_impute_leaves_the_gaps_that_sample_always_has():
+    model, given, _, every, meets = prepared("presence")
+    assert every.reason[meets].isna().all()
+    assert model.impute(only(given, every, 200), rng=0).reason.isna().all()
