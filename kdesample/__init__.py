@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 from kdesample import metrics, targets
 from kdesample._aggregation.foreign import Aggregate, aggregate
-from kdesample._cluster import Distributed
+from kdesample._distributed import Distributed
 from kdesample._kde import KDE
 from kdesample._mixture import Mixture
-from kdesample._samplers.diffusion import annealed_langevin, probability_flow, reverse_sde
-from kdesample._samplers.langevin import langevin, walk_jump
+from kdesample._samplers.diffusion.samplers import annealed_langevin, probability_flow, reverse_sde
+from kdesample._samplers.mcmc.langevin import langevin
+from kdesample._samplers.mcmc.walk_jump import walk_jump
 from kdesample._samplers.run import Run
 
 if TYPE_CHECKING:
     from kdesample import datasets
     from kdesample import plot as plot
     from kdesample._loading import load
-    from kdesample._tables.synthesizer import Synthesizer
+    from kdesample._synthesizer import Synthesizer
 
 __all__ = [
     "KDE",
@@ -39,7 +40,7 @@ __all__ = [
 
 
 # These are imported on first use: `plot` needs Matplotlib, and the table code is slow to start.
-_LATER = {"Synthesizer": "_tables.synthesizer", "load": "_loading"}
+_LATER = {"Synthesizer": "_synthesizer", "load": "_loading"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kdesample import _checks as check
+from kdesample._base import checks as check
+from kdesample._base.progress import progress
+from kdesample._base.types import Array
 from kdesample._kernels.boxes import box_sum
 from kdesample._kernels.threads import for_slices
 from kdesample._mixture import Mixture, regrouped
-from kdesample._progress import progress
-from kdesample._types import Array
 
 
 def batches(count: int, floats_each: int, label: str) -> Iterator[slice]:
@@ -41,7 +41,8 @@ def hessian(mixture: Mixture, x: Array) -> Array:
     for part in batches(len(x), mixture.centres.size, "Hessians"):
         posterior = softmax(mixture.log_terms(x[part]))
         for (rows, _), whitening in zip(mixture.blocks(), mixture.kernel_sum.whitening, strict=True):
-            precision, shares = whitening.T @ whitening, posterior[:, rows]
+            precision = whitening.T @ whitening
+            shares = posterior[:, rows]
             spread = (mixture.centres[rows] - x[part, None]) @ precision - score[part, None]
             out[part] += (spread.mT * shares[:, None]) @ spread
             out[part] -= np.multiply.outer(shares.sum(axis=1), precision)
@@ -63,7 +64,8 @@ def box_probability(mixture: Mixture, lower: Array, upper: Array) -> Array:
 
         for_slices(work, len(total), 20 * diagonal[0].size)
         return total
-    (lower, upper), weights = np.broadcast_arrays(lower, upper), mixture.weights
+    lower, upper = np.broadcast_arrays(lower, upper)
+    weights = mixture.weights
     for part in batches(len(total), 100 * mixture.centres.size, "integrating"):
         for rows, covariance in mixture.blocks():
             low, high = (end[part, None] - mixture.centres[rows] for end in (lower, upper))

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kdesample import _checks as check
-from kdesample._types import Array, Data
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Data
 
 
 def is_frame(data: Data) -> bool:
@@ -39,12 +39,6 @@ class Header(NamedTuple):
         header = cls(frame.shape[1], tuple(frame.columns), frame.implementation.value)
         return header, header.rows(data, name)
 
-    @classmethod
-    def restore(cls, saved: Sequence[Any]) -> "Header":
-        width, names, library = saved
-        names = names and tuple(tuple(name) if isinstance(name, list) else name for name in names)
-        return cls(width, names, library)
-
     def rows(self, data: Data, name: str = "x", infinite: bool = False) -> Array:
         """Checked floats. The columns of a frame, of one of its rows or of a dict are matched by name."""
         if not is_frame(data):
@@ -60,7 +54,8 @@ class Header(NamedTuple):
         self.require(frame.columns, name)
         rows = np.empty((len(frame), len(names)))
         for k, column in enumerate(map(frame.get_column, names)):
-            kind, label = column.dtype, f"column {names[k]!r}"
+            kind = column.dtype
+            label = f"column {names[k]!r}"
             if kind == narwhals.Object:
                 rows[:, k] = check.floats(column.to_numpy(), label)
             elif kind.is_numeric() or kind == narwhals.Boolean:
@@ -81,7 +76,8 @@ class Header(NamedTuple):
 
     def positions(self, columns: Any) -> list[int]:
         """Columns given by name or number, as numbers."""
-        listed, names = [columns] if np.isscalar(columns) else list(columns), self.names or ()
+        listed = [columns] if np.isscalar(columns) else list(columns)
+        names = self.names or ()
         for column in listed:
             if isinstance(column, str) and names and column not in names:
                 raise ValueError(f"there is no column {column!r}; the columns are {list(names)}")

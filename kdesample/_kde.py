@@ -1,24 +1,24 @@
 """`KDE`: check the input, build a dictionary, aggregate it, and hold the result."""
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from kdesample import _calculus
-from kdesample import _checks as check
 from kdesample._aggregation.rules import Risk, Rule
-from kdesample._estimator import Estimator
-from kdesample._fit.plan import fit_rows
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Data, Eps, Seed
+from kdesample._fit.options import fit_rows
 from kdesample._frames import Header, is_frame
 from kdesample._mixture import Mixture
 from kdesample._samplers import generate
-from kdesample._storage import File, write_model
-from kdesample._types import Array, Data, Eps, Seed
+from kdesample._saving.densities import read_kde, write_kde, write_kde_params
+from kdesample._saving.fields import Fields
+from kdesample._saving.saved import Saved
 
 
-class KDE(Estimator):
+class KDE(Saved):
     """A Gaussian kernel density estimate that mixes several bandwidths by Q-aggregation.
 
     A kernel's covariance is `bandwidth**2 * shape`. The default fit takes time and memory linear in the
@@ -60,6 +60,7 @@ class KDE(Estimator):
     (1000, 2)
     """
 
+    _kind = "KDE"
     bandwidths_: Array
     weights_: Array
     covariance_: str
@@ -83,14 +84,22 @@ class KDE(Estimator):
         rtol: float = 1e-8,
         rng: Seed = 0,
     ) -> None:
-        self.bandwidth, self.covariance, self.aggregator, self.risk = bandwidth, covariance, aggregator, risk
-        self.prior, self.beta, self.folds = prior, beta, folds
-        self.dtype, self.rtol, self.rng = dtype, rtol, rng
+        self.bandwidth = bandwidth
+        self.covariance = covariance
+        self.aggregator = aggregator
+        self.risk = risk
+        self.prior = prior
+        self.beta = beta
+        self.folds = folds
+        self.dtype = dtype
+        self.rtol = rtol
+        self.rng = rng
 
     def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
         """Fit to rows (n, d), to n numbers, or to a frame. `y` is ignored."""
         rule = Rule(self.aggregator, self.risk, self.prior, self.beta).check()
-        precision, folds = check.precision(self.dtype, self.rtol), check.count(self.folds, "folds", 1)
+        precision = check.precision(self.dtype, self.rtol)
+        folds = check.count(self.folds, "folds", 1)
         header, rows = Header.read(X, "X")
         if not len(rows):
             raise ValueError("X has no rows")
@@ -98,8 +107,11 @@ class KDE(Estimator):
         rows, weights = (rows.copy(), weights) if weights.all() else (rows[weights > 0], weights[weights > 0])
         fit = fit_rows(rows, weights, self.bandwidth, self.covariance, rule, folds, self.rng)
         self.mixture_, self._members, self._owners = fit.mixture(*precision)
-        self.bandwidths_, self.weights_ = np.resize(fit.dictionary.bandwidths, len(fit.weights)), fit.weights
-        self.covariance_, self._header, self._rows = fit.dictionary.family, header, rows
+        self.bandwidths_ = np.resize(fit.dictionary.bandwidths, len(fit.weights))
+        self.weights_ = fit.weights
+        self.covariance_ = fit.dictionary.family.name
+        self._header = header
+        self._rows = rows
         return self
 
     @property
@@ -118,7 +130,8 @@ class KDE(Estimator):
         if not self.__sklearn_is_fitted__():
             return self._call()
         d = self.n_features_in_
-        shape = f"{d} column{'s' * (d > 1)}, {self.covariance_} covariance"
+        columns = "1 column" if d == 1 else f"{d} columns"
+        shape = f"{columns}, {self.covariance_} covariance"
         return f"<{self._call()} on {shape}; {describe_weights(self.bandwidths_, self.weights_)}>"
 
     # Densities and scores
@@ -150,7 +163,8 @@ class KDE(Estimator):
 
     def score_samples(self, X: Data) -> Array:
         """`logpdf`, under scikit-learn's name, and with the error that its tools expect for a wrong width."""
-        shape, d = np.shape(X), self.n_features_in_
+        shape = np.shape(X)
+        d = self.n_features_in_
         if not is_frame(X) and len(shape) == 2 and shape[1] != d:
             raise ValueError(f"X has {shape[1]} features, but KDE is expecting {d} features as input")
         return self.logpdf(X)
@@ -180,20 +194,16 @@ class KDE(Estimator):
         Diagonal kernels have a closed form. Others go through SciPy's integrator, which is far slower and
         is accurate to about 1e-5.
         """
-        header = self._header
-        low = (
-            np.full((1, header.width), -np.inf)
-            if lower is None
-            else header.rows(lower, "lower", infinite=True)
-        )
-        high = (
-            np.full((1, header.width), np.inf)
-            if upper is None
-            else header.rows(upper, "upper", infinite=True)
-        )
+        low = self._box_end(lower, "lower", -np.inf)
+        high = self._box_end(upper, "upper", np.inf)
         if len(low) != len(high) and 1 not in (len(low), len(high)):
             raise ValueError(f"lower has {len(low)} rows and upper has {len(high)}; give as many, or one")
         return _calculus.box_probability(self.mixture_, low, high)
+
+    def _box_end(self, end: Data, name: str, default: float) -> Array:
+        if end is None:
+            return np.full((1, self.n_features_in_), default)
+        return self._header.rows(end, name, infinite=True)
 
     def mean(self) -> Array:
         """The model's mean (d,)."""
@@ -223,8 +233,10 @@ class KDE(Estimator):
         return model
 
     def _with(self, mixture: Mixture, columns: list[int]) -> "KDE":
-        model = copy.copy(self)
-        model.mixture_, model._header = mixture, self._header.select(columns)
+        model = type(self).__new__(type(self))  # a copy would go through the schema's checks
+        vars(model).update(vars(self))
+        model.mixture_ = mixture
+        model._header = self._header.select(columns)
         return model
 
     # Samples
@@ -263,33 +275,14 @@ class KDE(Estimator):
 
     # Files
 
-    def save(self, path: File) -> None:
-        """Write the model, training rows included, to an .npz file that `load` reads."""
-        write_model(path, "KDE", self._state())
+    def _write_params(self) -> dict[str, Any]:
+        return write_kde_params(self.get_params())
 
-    def _state(self) -> dict[str, Any]:
-        params = self.get_params() | {"dtype": self.mixture_.dtype.name}
-        params |= {name: np.asarray(value) for name, value in params.items() if np.ndim(value)}
-        # A generator or a function has done its work by now, and only pickle could hold it.
-        params["rng"] = self.rng if isinstance(self.rng, int | np.integer) else None
-        params["risk"] = "custom" if callable(self.risk) else self.risk
-        fitted = {name: getattr(self, name) for name in _SAVED}
-        return {"params": params, "header": self._header, "mixture": self.mixture_.state(), **fitted}
+    def _write_fit(self) -> dict[str, Any]:
+        return write_kde(self)
 
-    @classmethod
-    def _restore(cls, state: dict[str, Any]) -> "KDE":
-        model = cls(**state["params"])
-        vars(model).update({name: state[name] for name in _SAVED})
-        model._header, model.mixture_ = Header.restore(state["header"]), Mixture.restore(state["mixture"])
-        mixture, rows = model.mixture_, model._rows
-        found = len(model._members), (len(model._owners), model._header.width)
-        narrow = rows is not None and rows.shape[1:] != (mixture.d,)
-        if narrow or found != (len(mixture.sizes), mixture.centres.shape):
-            raise ValueError("its parts do not agree in size")
-        return model
-
-
-_SAVED = ("bandwidths_", "weights_", "covariance_", "_members", "_owners", "_rows")
+    def _read_fit(self, fields: Fields) -> None:
+        read_kde(self, fields)
 
 
 def describe_weights(bandwidths: Array, weights: Array) -> str:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from kdesample import _checks as check
+from kdesample._base import checks as check
+from kdesample._base.progress import progress
+from kdesample._base.types import Array, Data, Eps, Seed
+from kdesample._floor import Floor, damping
 from kdesample._kernels.draws import Drawer, generator
 from kdesample._kernels.layout import Layout
 from kdesample._kernels.space import factors_of, is_diagonal, whitened, whitening_of
 from kdesample._kernels.sums import Centres, GaussianSum
-from kdesample._progress import progress
-from kdesample._types import Array, Data, Eps, Seed
 
 
 class Mixture:
@@ -70,7 +71,10 @@ class Mixture:
         self._hold(Centres(*blocks), covariances[used], *check.precision(dtype, rtol))
 
     def _hold(self, centres: Centres, covariances: Array, dtype: Any, rtol: float) -> None:
-        self._centres, self._covariances, self.dtype, self.rtol = centres, covariances, dtype, rtol
+        self._centres = centres
+        self._covariances = covariances
+        self.dtype = dtype
+        self.rtol = rtol
         self.d: int = centres.points.shape[1]
         self._last_noised: tuple[float, Mixture | None] = 0.0, None
 
@@ -85,7 +89,8 @@ class Mixture:
 
     def _like(self, points: Array, covariances: Array, log_weights: Array | None = None) -> "Mixture":
         log_weights = self._centres.log_weights if log_weights is None else log_weights
-        points, covariances = np.ascontiguousarray(points), np.ascontiguousarray(covariances)
+        points = np.ascontiguousarray(points)
+        covariances = np.ascontiguousarray(covariances)
         return Mixture.of(points, log_weights, self._centres.bounds, covariances, self.dtype, self.rtol)
 
     def with_covariances(self, covariances: Array) -> "Mixture":
@@ -103,29 +108,18 @@ class Mixture:
             view.flags.writeable = False
         return views[0], views[1], views[2], views[3]
 
-    def state(self) -> dict[str, Any]:
-        """All that `restore` needs, as plain arrays, text and numbers."""
-        arrays = dict(zip(("centres", "log_weights", "bounds", "covariances"), self.arrays, strict=True))
-        return arrays | {"dtype": np.dtype(self.dtype).name, "rtol": self.rtol}
+    def __reduce__(self) -> tuple[Any, ...]:
+        from kdesample._saving import archive, densities
+
+        return Mixture.restore, (densities.write_mixture(self), archive.FORMAT)
 
     @staticmethod
-    def restore(state: Mapping[str, Any]) -> "Mixture":
-        """Rebuild a mixture, checking what the kernels would trust."""
-        points, bounds = check.points(state["centres"], "centres"), np.array(state["bounds"], np.int64)
-        log_weights = check.points(state["log_weights"], "log_weights", 1).ravel()
-        covariances = check.covariances(state["covariances"], points.shape[1])
-        if (
-            bounds.shape != (len(covariances) + 1,)
-            or (np.diff(bounds) < 1).any()
-            or bounds[0]
-            or not bounds[-1] == len(points) == len(log_weights)
-        ):
-            raise ValueError("its blocks do not add up to its centres")
-        dtype, rtol = check.precision(state["dtype"], state["rtol"])
-        return Mixture.of(points, log_weights, bounds, covariances, dtype, rtol)
+    def restore(state: dict[str, Any], version: int = 1) -> "Mixture":
+        """Pickles of every release name this method, so it keeps its name and its module."""
+        from kdesample._saving import archive, densities
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Mixture.restore, (self.state(),)
+        with archive.opened({"format": version, "kind": "Mixture", "state": state}, "the pickle") as fields:
+            return densities.read_mixture(fields.record("state"))
 
     def __repr__(self) -> str:
         return f"<Mixture of {len(self.centres)} Gaussians in {len(self.sizes)} blocks, d={self.d}>"
@@ -134,6 +128,10 @@ class Mixture:
     def centres(self) -> Array:
         """(n, d), block after block."""
         return self.arrays[0]
+
+    @property
+    def n_centres(self) -> int:
+        return len(self._centres.points)
 
     @property
     def weights(self) -> Array:
@@ -227,24 +225,17 @@ class Mixture:
         noised = self.noised(sigma)
         log_floor = noised.log_floor(eps)
         logp, score = noised.evaluate(check.points(x, "x", self.d))
-        score *= np.exp(np.minimum(logp - log_floor, 0))[:, None]
+        score *= damping(logp, log_floor)[:, None]
         return score
 
     def log_floor(self, eps: Eps = "auto") -> float:
         """The logarithm of the floor that `eps` stands for."""
-        return self.lowest_peak - self.floor_depth if check.is_auto(eps, "eps") else check.log_eps(eps)
+        return Floor.of(eps).for_score(self)
 
     @cached_property
     def lowest_peak(self) -> float:
         """The least log-density that any weighted component has at its own centre."""
         return float((self._centres.lightest + self.kernel_sum.log_peaks).min())
-
-    @cached_property
-    def floor_depth(self) -> float:
-        """How far under that the automatic floor lies: half of a far quantile of chi-square."""
-        from scipy.special import chdtri
-
-        return float(chdtri(self.varying.sum(), min(len(self._centres.points) ** -2.0, 1e-8))) / 2
 
     def denoise(self, x: Data, *, sigma: float) -> Array:
         """The mean of a draw that became `x` under noise `sigma`: Tweedie's `x + sigma**2 * score`."""
@@ -259,7 +250,8 @@ class Mixture:
 
         terms = np.empty((len(x), len(self._centres.points)))
         for block, whitening in enumerate(self.kernel_sum.whitening):
-            rows, log_peak = self._centres.rows(block), self.kernel_sum.log_peaks[block]
+            rows = self._centres.rows(block)
+            log_peak = self.kernel_sum.log_peaks[block]
             points = self._centres.points[rows]
             squares = cdist(*(whitened(a, x[0], whitening).T for a in (x, points)), "sqeuclidean")
             terms[:, rows] = log_peak + self._centres.log_weights[rows] - squares / 2
@@ -318,17 +310,20 @@ class Mixture:
         """The law of the other columns, given values for some."""
         if not (given := check.given(given)):
             return self
-        fixed, values = check.columns(list(given), self.d), np.array([list(given.values())])
+        fixed = check.columns(list(given), self.d)
+        values = np.array([list(given.values())])
         free = [column for column in range(self.d) if column not in fixed]
         if not free:
             raise ValueError("given fixes every column, which leaves nothing to model")
         if not self.smooth:
             raise ValueError("a model with bandwidth 0 has no density to condition on")
-        points, log_weights = self._centres.points[:, free], self._centres.log_weights.copy()
+        points = self._centres.points[:, free]
+        log_weights = self._centres.log_weights.copy()
         whitenings, log_peaks = whitening_of(self._covariances[:, fixed][:, :, fixed])
         # With the given columns first, the Cholesky factor's lower blocks are the regression and the rest.
         factors = factors_of(self._covariances[:, fixed + free][:, :, fixed + free])[:, len(fixed) :]
-        slopes, rest = factors[:, :, : len(fixed)], factors[:, :, len(fixed) :]
+        slopes = factors[:, :, : len(fixed)]
+        rest = factors[:, :, len(fixed) :]
         for block, (rows, _) in enumerate(self.blocks()):
             surprise = (values - self._centres.points[rows, fixed]) @ whitenings[block].T
             if not np.abs(surprise).max() < 1e150:
@@ -375,7 +370,8 @@ def typical_covariance(covariances: Array, weights: Array) -> Array:
 
 def moments(points: Array, weights: Array) -> tuple[Array, Array]:
     """The weighted mean and covariance of rows. A constant column's are exact."""
-    shares, origin = weights / weights.sum(), points[np.argmax(weights)]
+    shares = weights / weights.sum()
+    origin = points[np.argmax(weights)]
     centred = points - origin
     shift = np.einsum("i,ij->j", shares, centred)  # BLAS would sum in an order that depends on its threads
     centred -= shift

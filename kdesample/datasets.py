@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from kdesample import _checks as check
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Seed
 from kdesample._mixture import Mixture
-from kdesample._types import Array, Seed
 
 __all__ = [
     "PENGUIN_COLUMNS",

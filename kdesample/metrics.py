@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from kdesample import _checks as check
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Data, Seed
 from kdesample._calculus import batches
 from kdesample._frames import Header
 from kdesample._kernels.space import spaced, squared_distances
 from kdesample._mixture import Mixture
-from kdesample._samplers.targets import mixture_of, scores_of
-from kdesample._types import Array, Data, Seed
+from kdesample._samplers.target import Target, as_target
 
 __all__ = ["copying", "fisher_divergence", "kernel_stein_discrepancy", "mmd", "sliced_wasserstein"]
 
@@ -70,13 +70,23 @@ def sliced_wasserstein(x: Data, y: Data, *, n_directions: int = 128, rng: Seed =
     3.0
     """
     x, y = _samples(1, x=x, y=y)
-    (n, d), m, count = x.shape, len(y), check.count(n_directions, "n_directions", 1)
+    n, d = x.shape
+    m = len(y)
+    count = check.count(n_directions, "n_directions", 1)
     directions = np.random.default_rng(rng).standard_normal((count if d > 1 else 1, d))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     # Both quantile functions are constant between these steps, which count in units of 1 / (n m).
     steps = np.union1d(np.arange(n + 1) * m, np.arange(m + 1) * n)
-    i, j, widths = steps[:-1] // m, steps[:-1] // n, np.diff(steps) / (n * m)
+    i = steps[:-1] // m
+    j = steps[:-1] // n
+    widths = np.diff(steps) / (n * m)
     return math.sqrt(np.mean([widths @ np.square(np.sort(x @ u)[i] - np.sort(y @ u)[j]) for u in directions]))
+
+
+def _scores(target: Target, x: Data) -> tuple[Array, Array]:
+    """The rows in the target's column order, and its scores there."""
+    rows = target.read(x, "x")[1]
+    return rows, target.evaluate(rows)[1]
 
 
 def kernel_stein_discrepancy(x: Data, target: Any, *, bandwidth: float | None = None) -> float:
@@ -86,14 +96,20 @@ def kernel_stein_discrepancy(x: Data, target: Any, *, bandwidth: float | None = 
     As with `mmd`, this is the root of an unbiased estimate. It cannot see wrong weights of distant modes.
     `target` is anything that `langevin` takes.
     """
-    x, scores = scores_of(target, x)
+    target = as_target(target)
+    x, scores = _scores(target, x)
     if len(x) < 2:
         raise ValueError(f"x has {len(x)} rows, but needs at least 2")
-    if mixture := mixture_of(target):
-        x, scores = x[:, mixture.varying], scores[:, mixture.varying]
-    (n, d), length = x.shape, _length(bandwidth, x)
-    x, scores = (x - np.median(x, axis=0)) / length, scores * length
-    norms, pulls, total = np.square(x).sum(axis=1), (x * scores).sum(axis=1), 0.0
+    if mixture := target.mixture:
+        x = x[:, mixture.varying]
+        scores = scores[:, mixture.varying]
+    n, d = x.shape
+    length = _length(bandwidth, x)
+    x = (x - np.median(x, axis=0)) / length
+    scores = scores * length
+    norms = np.square(x).sum(axis=1)
+    pulls = (x * scores).sum(axis=1)
+    total = 0.0
     for part in batches(n, 8 * n, "comparing"):
         later = slice(part.start, None)
         inverse = 1 / np.maximum(1 + norms[part, None] + norms[later] - 2 * x[part] @ x[later].T, 1)
@@ -111,7 +127,8 @@ def fisher_divergence(x: Data, model: Any, truth: Any) -> float:
     >>> round(fisher_divergence([0.0, 1.0], Mixture([0.0], 1.0), Mixture([2.0], 1.0)), 6)
     4.0
     """
-    (rows, scores), (true_rows, true_scores) = scores_of(model, x), scores_of(truth, x)
+    rows, scores = _scores(as_target(model), x)
+    true_rows, true_scores = _scores(as_target(truth), x)
     if not len(rows):
         raise ValueError("x has no rows")
     if not np.array_equal(rows, true_rows):
@@ -137,9 +154,11 @@ def copying(synthetic: Data, train: Data, held_out: Data) -> float:
     # By the real spread alone, noise in a nearly constant column would drown all the others.
     spread = np.maximum(train.std(axis=0), synthetic.std(axis=0))
     spread[np.ptp(np.r_[train, synthetic], axis=0) == 0] = 1
-    trees, (near, far) = [KDTree(rows / spread) for rows in (train, held_out)], np.empty((2, len(synthetic)))
+    trees = [KDTree(rows / spread) for rows in (train, held_out)]
+    near, far = np.empty((2, len(synthetic)))
     for part in batches(len(synthetic), 256 * len(spread), "comparing"):
         near[part], far[part] = (tree.query(synthetic[part] / spread)[0] for tree in trees)
     tied = np.isclose(near, far, rtol=1e-9, atol=0)
-    wins, losses = (near < far)[~tied].sum() / len(train), (near > far)[~tied].sum() / len(held_out)
+    wins = (near < far)[~tied].sum() / len(train)
+    losses = (near > far)[~tied].sum() / len(held_out)
     return float(0.5 * tied.mean() + (1 - tied.mean()) * wins / (wins + losses or 1))

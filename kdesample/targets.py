@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from kdesample import _checks as check
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Data, Seed
 from kdesample._mixture import Mixture
-from kdesample._types import Array, Data, Seed
 
 __all__ = ["Banana", "DoubleWell", "Funnel", "gaussian_mixture"]
 
@@ -104,7 +104,8 @@ class Banana(_Target):
         check.number(self.width, "width", positive=True)
 
     def evaluate(self, x: Array) -> tuple[Array, Array]:
-        along, across = x[:, 0], (x[:, 1] - self.curvature * (x[:, 0] ** 2 - 1)) / self.width
+        along = x[:, 0]
+        across = (x[:, 1] - self.curvature * (x[:, 0] ** 2 - 1)) / self.width
         logp = -(along**2 + across**2) / 2 - math.log(self.width) - 2 * _LOG_ROOT_TAU
         pull = -across / self.width
         return logp, np.column_stack([-along * (1 + 2 * self.curvature * pull), pull])
@@ -129,7 +130,8 @@ class Funnel(_Target):
         check.number(self.scale, "scale", positive=True)
 
     def evaluate(self, x: Array) -> tuple[Array, Array]:
-        v, pull = x[:, 0], -x[:, 1:] * np.exp(-x[:, :1])
+        v = x[:, 0]
+        pull = -x[:, 1:] * np.exp(-x[:, :1])
         energy = -(pull * x[:, 1:]).sum(axis=1) / 2
         log_normaliser = math.log(self.scale) + self.d * _LOG_ROOT_TAU
         logp = -((v / self.scale) ** 2 + (self.d - 1) * v) / 2 - energy - log_normaliser

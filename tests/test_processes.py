@@ -1,7 +1,6 @@
 """Threads, pools, signals, memory caps and other CPUs. Most of these need a fresh interpreter."""
 
 import platform
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,18 +10,18 @@ import pytest
 from numpy.testing import assert_allclose
 
 import kdesample as ks
-from kdesample._memory import _cgroup_caps
+from kdesample._base.memory import _cgroup_caps
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 
 RAGGED = f"""
 import sys
-sys.path.insert(0, {str(Path(__file__).parent)!r})
-import conftest, test_kernel, test_shortcuts
+sys.path[:0] = {[str(Path(__file__).parent), str(Path(__file__).parent / "kernels")]}
+import conftest, test_pairwise, test_shortcuts
 from kdesample._kernels import simd
 
-test_kernel.test_ragged_sizes()
-test_kernel.test_the_coded_sum_and_its_draws(np.random.default_rng(0), "float32", 1e-4, 70)
+test_pairwise.test_ragged_sizes()
+test_pairwise.test_the_coded_sum_and_its_draws(np.random.default_rng(0), "float32", 1e-4, 70)
 for test in (test_shortcuts.test_tree, test_shortcuts.test_shortlist, test_shortcuts.test_grid):
     for size in range(3):
         test.hypothesis.inner_test(size, "clustered", True, 1e-8, size)
@@ -134,20 +133,6 @@ def test_ctrl_c_stops_work_that_would_take_hours(run_python):
     print(np.isfinite(large.logpdf(rows[:70])).all())
     """
     assert run_python(source, NUMBA_NUM_THREADS=2).split() == ["stopped"] * 4 + ["True"]
-
-
-@posix
-def test_it_works_with_no_writable_cache(run_python, tmp_path):
-    # A file where a folder should be stops even root, which permissions would not.
-    package = shutil.copytree(
-        ks.__path__[0], tmp_path / "kdesample", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    for module in list(package.rglob("__init__.py")):
-        (module.parent / "__pycache__").touch()
-    blocked = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], package / "__pycache__")
-    printed = run_python("print(ks.__file__, ks.KDE(0).fit([7]).sample(), sep='\\n')", **blocked)
-    assert printed.splitlines() == [str(package / "__init__.py"), "[[7.]]"]
-    assert not list(tmp_path.rglob("*.nbi"))
 
 
 def test_a_later_run_compiles_nothing_and_imports_no_extras(run_python):

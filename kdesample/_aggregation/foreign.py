@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from kdesample import _checks as check
 from kdesample._aggregation.rules import Density, Risk, Rule, weigh
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Data, Seed
 from kdesample._calculus import log_sum
 from kdesample._frames import Header
 from kdesample._mixture import Mixture
-from kdesample._types import Array, Data, Seed
 
 
 class _Adapter:
     """One calling convention for the densities of SciPy and scikit-learn, and for pairs of functions."""
 
     def __init__(self, density: Any, d: int) -> None:
-        self.density, self.d = density, d
+        self.density = density
+        self.d = d
         if isinstance(density, tuple) and len(density) == 2:
             return
         offers = [{"logpdf", "score_samples"}, {"sample", "rvs", "resample"}]
@@ -45,7 +46,8 @@ class _Adapter:
         return np.asarray(values, float).ravel()
 
     def sample(self, n: int, *, rng: Seed) -> Array:
-        density, generator = self.density, np.random.default_rng(rng)
+        density = self.density
+        generator = np.random.default_rng(rng)
         if isinstance(density, tuple):
             draws = density[1](n, generator)
         elif hasattr(density, "resample"):
@@ -147,7 +149,8 @@ def aggregate(
     >>> aggregate([stats.norm(), stats.norm(3), stats.uniform()], rows).weights.round(1)
     array([1., 0., 0.])
     """
-    rule, (header, rows) = Rule(aggregator, risk, prior, beta).check(), Header.read(X, "X")
+    rule = Rule(aggregator, risk, prior, beta).check()
+    header, rows = Header.read(X, "X")
     if not len(rows) or not len(densities):
         raise ValueError("aggregation needs at least one density and one row")
     shares = check.shares(sample_weight, len(rows), "sample_weight")

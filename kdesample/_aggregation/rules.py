@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from kdesample import _checks as check
 from kdesample._aggregation.simplex import maximise_likelihood, minimise_quadratic
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Data, Seed
 from kdesample._calculus import log_inner_product, log_sum, softmax
 from kdesample._mixture import Mixture
-from kdesample._types import Array, Data, Seed
 
 AGGREGATORS = ("q", "select", "convex", "exponential", "stacking")
 Risk = str | Callable[[Array], Array]
@@ -120,7 +120,8 @@ class Rule(NamedTuple):
     def weights(self, evidence: Evidence) -> Array:
         """The members' weights, which add to one. A member with prior zero gets none."""
         prior = check.shares(self.prior, len(evidence.gram), "prior")
-        allowed, weights = prior > 0, np.zeros(len(prior))
+        allowed = prior > 0
+        weights = np.zeros(len(prior))
         kept = evidence._replace(
             densities=evidence.densities[:, allowed], gram=evidence.gram[allowed][:, allowed]
         )
@@ -140,7 +141,8 @@ class Rule(NamedTuple):
         values = np.exp(log_values - unit)
         norms = evidence.gram.diagonal() - unit
         capped = np.maximum(norms - 500, 0) / 2  # a member that spiky gets no weight either way
-        gram, fit = np.exp(evidence.gram - unit - capped - capped[:, None]), evidence.shares @ values
+        gram = np.exp(evidence.gram - unit - capped - capped[:, None])
+        fit = evidence.shares @ values
         if self.aggregator == "convex":
             return minimise_quadratic(2 * gram, -2 * fit)
         plain = minimise_quadratic(gram, gram.diagonal() / 2 - 2 * fit)
@@ -149,7 +151,8 @@ class Rule(NamedTuple):
         else:
             beta = self.beta * math.exp(np.clip(-unit, -600, 600))
         temperature = beta * np.square(evidence.shares).sum()  # beta / n
-        risks, penalty = gram.diagonal() - 2 * fit, -temperature * log_prior
+        risks = gram.diagonal() - 2 * fit
+        penalty = -temperature * log_prior
         if self.aggregator == "select":
             return np.eye(len(risks))[np.argmin(risks + penalty)]
         if self.aggregator == "exponential":

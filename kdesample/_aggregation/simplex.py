@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kdesample._types import Array
+from kdesample._base.types import Array
 
 
 def minimise_quadratic(gram: Array, linear: Array) -> Array:

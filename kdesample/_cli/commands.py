@@ -14,17 +14,18 @@ from typing import Any
 import numpy as np
 
 from kdesample import datasets
+from kdesample._base.atomic import check_writable, replacing
 from kdesample._kde import KDE
 from kdesample._loading import load
 from kdesample._samplers import generate
-from kdesample._storage import check_writable, replacing
-from kdesample._tables.cells import Cells
-from kdesample._tables.reading import Options, position, read_table
-from kdesample._tables.report import Report
-from kdesample._tables.spelling import read_spelled
-from kdesample._tables.synthesizer import Synthesizer, in_pieces
-from kdesample._tables.text import Reading
-from kdesample._tables.writing import format_of, write_table
+from kdesample._synthesizer import Synthesizer, in_pieces
+from kdesample._tables.cells.cells import Cells
+from kdesample._tables.cells.table import Table
+from kdesample._tables.files.reading import Options, position, read_table
+from kdesample._tables.files.writing import format_of, write_table
+from kdesample._tables.report.measures import Report
+from kdesample._tables.text.column import Reading
+from kdesample._tables.text.parsing import read_spelled
 
 _MOST_ROWS = 10**10
 
@@ -35,7 +36,8 @@ def sample(arguments: Namespace) -> None:
     if Path(arguments.table).suffix.lower() == ".npz":
         if arguments.kind or arguments.bounds or arguments.periodic:
             raise ValueError("--kind, --bounds and --periodic change a fit, and this model is already fitted")
-        model, n = load(arguments.table), 1000
+        model = load(arguments.table)
+        n = 1000
     else:
         model, n = _fitted(arguments)
     n = n if arguments.n is None else arguments.n
@@ -44,9 +46,9 @@ def sample(arguments: Namespace) -> None:
     _check_room(arguments.output, n, len(kept))
     given = {position(name, names): value or None for name, value in arguments.given}
     if isinstance(model, Synthesizer):
-        pieces = model._pieces(
-            n, {names[j]: value for j, value in given.items()}, arguments.method, "auto", arguments.seed
-        )
+        by_name = {names[j]: value for j, value in given.items()}
+        batches = model.batches(n, given=by_name, method=arguments.method, rng=arguments.seed)
+        pieces: Iterator[Sequence[Cells]] = (batch.columns for batch in batches)
     else:
         pieces = _kde_pieces(model, names, n, given, arguments)
     write_table(arguments.output, ([piece[j] for j in kept] for piece in pieces), n)
@@ -57,7 +59,7 @@ def sample(arguments: Namespace) -> None:
 def _names_of(model: KDE | Synthesizer) -> list[Any]:
     if isinstance(model, Synthesizer):
         return list(model.kinds_)
-    return list(model._header.names or range(1, model.n_features_in_ + 1))
+    return list(getattr(model, "feature_names_in_", range(1, model.n_features_in_ + 1)))
 
 
 def _kde_pieces(
@@ -67,7 +69,8 @@ def _kde_pieces(
         values = {j: float(value) for j, value in given.items()}
     except (TypeError, ValueError):
         raise ValueError("this model's columns are numbers, so --given takes only numbers") from None
-    mixture, rng = kde.mixture_.conditional(values), np.random.default_rng(arguments.seed)
+    mixture = kde.mixture_.conditional(values)
+    rng = np.random.default_rng(arguments.seed)
     for size in in_pieces(n, len(names), arguments.method):
         columns = list(generate.sample(mixture, size, arguments.method, "auto", rng).T)
         for j in sorted(values):
@@ -91,20 +94,21 @@ def report(arguments: Namespace) -> None:
             raise ValueError(f"cannot write {arguments.plot}: its name must end in .png, .pdf or .svg")
         if importlib.util.find_spec("matplotlib") is None:
             raise ValueError("--plot needs Matplotlib; install kdesample with its 'plot' extra")
-    real, options = _read(arguments), _options(arguments)
+    real = _read(arguments).columns
+    options = _options(arguments)
     # The options describe the real file. The synthetic one is usually ours, and must only match its kinds.
     plain = Options(
-        header=False if all(c.storage.get("unnamed") for c in real) else None,
+        header=False if all(c.source.unnamed for c in real) else None,
         dates=options.dates,
         columns=options.columns,
         as_text=options.as_text,
     )
-    synthetic = read_table(arguments.synthetic, plain)
+    synthetic = read_table(arguments.synthetic, plain).columns
     # An apostrophe is what keeps a written name from becoming a formula.
     result = Report.of(real, [replace(cells, name=cells.name.removeprefix("'")) for cells in synthetic])
     print(result.text())
     if arguments.plot:
-        from kdesample._tables.picture import save_picture
+        from kdesample._tables.report.picture import save_picture
 
         with replacing(arguments.plot) as draft:
             save_picture(result, draft, form)
@@ -116,7 +120,9 @@ def explore(arguments: Namespace) -> int:
     columns = None
     if arguments.table is not None:
         numeric = [
-            cells for cells in _read(arguments) if cells.labels is None and cells.values.dtype.kind in "iuf"
+            cells
+            for cells in _read(arguments).columns
+            if cells.labels is None and cells.values.dtype.kind in "iuf"
         ]
         columns = {cells.name: np.where(cells.missing, np.nan, cells.values) for cells in numeric}
     return launch(
@@ -139,7 +145,7 @@ def _options(arguments: Namespace) -> Options:
     )
 
 
-def _read(arguments: Namespace) -> list[Cells]:
+def _read(arguments: Namespace) -> Table:
     shipped = arguments.table == "penguins" and not os.path.isfile("penguins")
     return read_table(str(datasets.penguins_path()) if shipped else arguments.table, _options(arguments))
 
@@ -147,7 +153,7 @@ def _read(arguments: Namespace) -> list[Cells]:
 def _fitted(arguments: Namespace) -> tuple[Synthesizer, int]:
     """The model of the table, and how many rows that has."""
     table = _read(arguments)
-    names = [cells.name for cells in table]
+    names = table.names
 
     def by_column(pairs: list[tuple[str, Any]]) -> dict[str, Any] | None:
         return {names[position(name, names)]: value for name, value in pairs} or None
@@ -158,8 +164,8 @@ def _fitted(arguments: Namespace) -> tuple[Synthesizer, int]:
     )
     model = Synthesizer(kinds=by_column(arguments.kind), bounds=bounds, periodic=periodic).fit(table)
     if not arguments.quiet:
-        print(f"read {len(table[0]):,} rows\n{model.summary()}", file=sys.stderr)
-    return model, len(table[0])
+        print(f"read {len(table):,} rows\n{model.summary()}", file=sys.stderr)
+    return model, len(table)
 
 
 def _end(name: str, text: str | None) -> Any:

@@ -11,8 +11,8 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
+from kdesample._base.types import Array
 from kdesample._explorer import tables
-from kdesample._types import Array
 
 _LOOPBACK = "127.0.0.1"
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 import kdesample as ks
+from kdesample._base.types import Array, Eps
 from kdesample._explorer.tables import Split
-from kdesample._types import Array, Eps
 
 CHAINS = 400
 STEPS, EVALS_PER_STEP = 20, 2  # Heun's method

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdesample import _checks as check
 from kdesample import datasets
-from kdesample._types import Array
+from kdesample._base import checks as check
+from kdesample._base.types import Array
 
 Table = dict[str, Array]
 MOST_ROWS, LEAST_ROWS = 2500, 10  # a fifth of them are held out

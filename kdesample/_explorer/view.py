@@ -11,12 +11,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import kdesample as ks
+from kdesample._base.types import Array, Eps
 from kdesample._explorer.race import BUDGET, CHAINS, Lane
 from kdesample._explorer.tables import Split
-from kdesample._types import Array, Eps
 from kdesample.plot._axes import BLUES, INK, RED, label, window
 
-_TRAILS, _PIXELS = 12, 1000
+_TRAILS = 12
+_PIXELS = 1000
 
 
 class Stage:
@@ -38,7 +39,8 @@ class Stage:
             artist.remove()
         self.ax.relim()
         ks.plot.score(model, sigma=sigma, eps=eps, ax=self.ax)
-        title, file = self.ax.get_title(), io.BytesIO()
+        title = self.ax.get_title()
+        file = io.BytesIO()
         self.ax.set_title("")
         self.canvas.draw()
         Image.fromarray(np.asarray(self.canvas.buffer_rgba())).convert("RGB").save(file, "jpeg", quality=92)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from kdesample._base.types import Array
 from kdesample._calculus import softmax
 from kdesample._fit.rows import Rows
 from kdesample._kernels.space import factors_of, spaced, whitened, whitening_of
 from kdesample._mixture import Mixture, moments, typical_covariance
-from kdesample._types import Array
 
 _EM_STEPS = 20
 _EM_ROWS = 5000
@@ -18,8 +18,8 @@ _EM_ROWS = 5000
 class Clusters:
     """Rows sorted by cluster, with each cluster's mean and covariance.
 
-    Every cluster's covariance gets d + 2 pseudo-rows of the pooled one: that of its island's clusters or,
-    on an island too small to have a shape of its own, that of all clusters. With `soften`, correlations are
+    Every cluster's covariance gets d + 2 pseudo-rows of the pooled one: that of its region's clusters or,
+    on a region too small to have a shape of its own, that of all clusters. With `soften`, correlations are
     also shrunk as far as held-out rows would prefer.
     """
 
@@ -29,15 +29,17 @@ class Clusters:
         self.sizes = np.bincount(labels)
         self.sizes = self.sizes[self.sizes > 0]
         self.bounds = np.r_[0, self.sizes.cumsum()]
-        values, weights = self.rows.values, self.rows.weights / self.rows.weights.sum()
-        self.log_weights, self.shares = np.log(weights), np.add.reduceat(weights, self.bounds[:-1])
+        values = self.rows.values
+        weights = self.rows.weights / self.rows.weights.sum()
+        self.log_weights = np.log(weights)
+        self.shares = np.add.reduceat(weights, self.bounds[:-1])
         parts = [slice(*ends) for ends in zip(self.bounds, self.bounds[1:], strict=False)]
         self.means, scatters = map(
             np.array, zip(*(moments(values[p], weights[p]) for p in parts), strict=True)
         )
         counts = self.shares**2 / np.add.reduceat(weights**2, self.bounds[:-1]).clip(1e-300)
-        islands = self.rows.islands[self.bounds[:-1]]
-        peers = (islands[:, None] == islands) * counts
+        regions = self.rows.regions[self.bounds[:-1]]
+        peers = (regions[:, None] == regions) * counts
         large = peers.sum(axis=1) >= min(2 * (d + 2), peers.sum(axis=1).max())
         peers[~large] = counts * large
         pooled = np.tensordot(peers / peers.sum(axis=1, keepdims=True), scatters, 1)
@@ -85,7 +87,8 @@ class Clusters:
 def _softening(residuals: Array, n_means: int) -> float:
     """How far to shrink correlations towards zero: the amount with the best leave-one-out likelihood."""
     residuals = residuals[spaced(len(residuals), 2000)]
-    n, spread = len(residuals), np.sqrt(np.square(residuals).mean(axis=0))
+    n = len(residuals)
+    spread = np.sqrt(np.square(residuals).mean(axis=0))
     standard = residuals[:, spread > 0] / spread[spread > 0]
     eigenvalues, axes = np.linalg.eigh(standard.T @ standard / n)
     amounts = np.array([1e-12, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.75])
@@ -99,15 +102,17 @@ def _softening(residuals: Array, n_means: int) -> float:
 
 
 def cluster_labels(rows: Rows, count: int, rng: np.random.Generator, marks: Array | None = None) -> Array:
-    """Split each island into up to `count` clusters by EM, and draw each row's from its responsibilities.
+    """Split each region into up to `count` clusters by EM, and draw each row's from its responsibilities.
 
     `marks` are the rows' categories, one-hot, if they have any.
     """
-    labels, marks = rows.islands * count, np.zeros((rows.size, 0), np.float32) if marks is None else marks
-    for island in np.unique(rows.islands) if count > 1 else ():
-        members = np.flatnonzero(rows.islands == island)
+    labels = rows.regions * count
+    marks = np.zeros((rows.size, 0), np.float32) if marks is None else marks
+    for region in np.unique(rows.regions) if count > 1 else ():
+        members = np.flatnonzero(rows.regions == region)
         if len(members) >= 10:
-            part, live = rows.take(members), rows.steps > 0
+            part = rows.take(members)
+            live = rows.steps > 0
             whole = Clusters(part, np.zeros(part.size, np.int64))
             rounding = whitening_of(whole.covariances)[0][0][live] * rows.steps
             factor = factors_of(whole.covariances)[0][live][:, live]
@@ -127,10 +132,13 @@ def _em(
     The first rows, as many as `floor` has, are Gaussian within a cluster. The rest are one-hot categories.
     They come whitened, which hides clusters from k-means, so it sees them through `plain`: only standardized.
     """
-    d, n = len(floor), features.shape[1]
+    d = len(floor)
+    n = features.shape[1]
     some = rng.permutation(n)[:_EM_ROWS]
-    sample, weights = features.take(some, axis=1), (weights[some] / weights[some].mean()).astype(np.float32)
-    points, overall = sample[:d], (sample[d:] @ weights + 0.1) / len(some)
+    sample = features.take(some, axis=1)
+    weights = (weights[some] / weights[some].mean()).astype(np.float32)
+    points = sample[:d]
+    overall = (sample[d:] @ weights + 0.1) / len(some)
 
     def responsibilities(batch: Array) -> Array:
         whitened_points = (whitening.reshape(-1, d).astype(np.float32) @ batch[:d]).reshape(count, d, -1)
@@ -142,7 +150,8 @@ def _em(
     shares = _k_means(np.vstack([plain @ points, sample[d:]], dtype=np.float32), count, rng)
     for _ in range(_EM_STEPS):
         weighted = shares * weights
-        counts, sums = weighted.sum(axis=1, dtype=float) + 1e-6, weighted @ sample.T
+        counts = weighted.sum(axis=1, dtype=float) + 1e-6
+        sums = weighted @ sample.T
         means = sums[:, :d] / counts[:, None]
         log_chances = np.log((sums[:, d:] + overall) / (counts[:, None] + 1), dtype=np.float32)
         scatters = (
@@ -162,7 +171,9 @@ def _em(
 
 def _k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
     """One-hot labels (count, n) for the columns of `points`, from seeds that are chosen far apart."""
-    norms, means, nearest = np.square(points).sum(axis=0), [], np.full(points.shape[1], 1e30)
+    norms = np.square(points).sum(axis=0)
+    means = []
+    nearest = np.full(points.shape[1], 1e30)
     for _ in range(count):
         means.append(points[:, pick(nearest[None], rng)[0]])
         nearest = np.clip(norms - 2 * means[-1] @ points + means[-1] @ means[-1], 1e-9, nearest)

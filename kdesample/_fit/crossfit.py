@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kdesample import _checks as check
 from kdesample._aggregation.rules import Evidence, Rule, pool, weigh
+from kdesample._base import checks as check
+from kdesample._base.progress import progress
+from kdesample._base.types import Array
 from kdesample._calculus import log_sum
-from kdesample._fit.dictionary import Dictionary, Members, OneShape, dictionary_of, with_ladder
+from kdesample._fit.dictionary import Dictionary, Members
+from kdesample._fit.families import Diagonal, Family, Full, Shrunk
+from kdesample._fit.one_shape import OneShape
 from kdesample._fit.rows import Rows
 from kdesample._mixture import Mixture, combine
-from kdesample._progress import progress
-from kdesample._types import Array
 
 _DRAWS = 125  # of each member over all folds, for the Gram matrix
 _MOST_DRAWS = 4000  # of all members together
@@ -66,13 +68,14 @@ def held_out_size(rows: Rows) -> int:
 def _judge(
     dictionary: Dictionary, splits: Sequence[tuple[Rows, Rows]], rule: Rule, rng: np.random.Generator
 ) -> tuple[list[Members], Evidence]:
-    folds, evidence = [], []
+    folds = []
+    evidence = []
     with progress(len(splits), "fitting") as tick:
         for training, held_out in splits:
             members = dictionary.fit(training, rng)
             enough = min(_DRAWS, _MOST_DRAWS // len(members)) // len(splits)
             draws = max(enough, held_out.size // (2 * len(members)), 1) if rule.needs_gram else 0
-            points = dictionary.points(held_out, rng)
+            points = dictionary.family.points(held_out, rng)
             evidence.append(weigh(members, points, held_out.weights, rule.risk, draws, rng, tick))
             folds.append(members)
     return folds, pool(evidence)
@@ -83,11 +86,11 @@ def cross_fit(dictionary: Dictionary, rows: Rows, rule: Rule, folds: int, rng: n
 
     Clusters differ from fold to fold, so the local dictionary averages its folds' members instead.
     """
-    local = dictionary.family == "local"
-    trial = rows.at_most(_TRIAL_ROWS, rng) if local else rows
+    stable = dictionary.family.stable
+    trial = rows if stable else rows.at_most(_TRIAL_ROWS, rng)
     splits = list(trial.folds(folds, held_out_size(trial), rng))
     fitted, evidence = _judge(dictionary, splits, rule, rng)
-    if not local or len(splits) < folds:
+    if stable or len(splits) < folds:
         fitted = [dictionary.fit(rows, rng)]
     return Fit.of(dictionary, fitted, rule, evidence, rows)
 
@@ -100,14 +103,16 @@ def single_split(
     return Fit.of(dictionary, fitted, rule, evidence, training)
 
 
-def best_family(rows: Rows, rng: np.random.Generator) -> str:
+def best_family(rows: Rows, rng: np.random.Generator) -> Family:
     """The family whose stacked ladder gives held-out rows the highest likelihood."""
-    rows, stacking = rows.at_most(_TRIAL_ROWS, rng), Rule("stacking")
-    splits, seed = list(rows.folds(5, 1200, rng)), rng.integers(2**63)
-    families = ["shrunk", "diag", "full"][: 3 if np.count_nonzero(rows.steps) > 1 else 2]
+    rows = rows.at_most(_TRIAL_ROWS, rng)
+    stacking = Rule("stacking")
+    splits = list(rows.folds(5, 1200, rng))
+    seed = rng.integers(2**63)
+    families = [Shrunk(), Diagonal(), Full()] if rows.d > 1 else [Shrunk(), Diagonal()]
     likelihoods = []
     for family in families:
-        dictionary = with_ladder(dictionary_of(family), rows, None)
+        dictionary = Dictionary.for_rows(family, rows)
         evidence = _judge(dictionary, splits, stacking, np.random.default_rng(seed))[1]
         weights = Fit.of(dictionary, [], stacking, evidence, rows).weights
         likelihoods.append(log_sum(evidence.densities[:, weights > 0] + np.log(weights[weights > 0])))

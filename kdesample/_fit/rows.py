@@ -1,4 +1,4 @@
-"""Training rows, with what a fit needs to know about them: rounding, copies and islands."""
+"""Training rows, with what a fit needs to know about them: rounding, copies and regions."""
 
 import math
 from collections.abc import Iterator
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdesample._fit.islands import find_islands
-from kdesample._types import Array
+from kdesample._base.types import Array
+from kdesample._fit.regions import find_regions
 
 
 def varying_columns(values: Array) -> Array:
@@ -38,12 +38,13 @@ class Rows(NamedTuple):
     weights: Array  # (n,)
     index: Array  # type: ignore[assignment]  # (n,): each row's place among all the rows
     originals: Array  # (n,): the index of its first copy
-    islands: Array  # (n,): which far-apart group it is in
+    regions: Array  # (n,): which far-apart group it is in
     steps: Array  # (d,): each column's rounding; next to nothing if it has none, and zero if it is constant
 
     @classmethod
     def of(cls, values: Array, weights: Array) -> "Rows":
-        (n, d), varying = values.shape, varying_columns(values)
+        n, d = values.shape
+        varying = varying_columns(values)
         multipliers = np.random.default_rng(0).integers(2**63, size=d, dtype=np.uint64) * 2 + 1
         bits = (values + 0.0).view(np.uint64)
         hashes = (bits ^ bits >> 29) @ multipliers
@@ -53,13 +54,19 @@ class Rows(NamedTuple):
         rounded = np.array([len(gap) + 1 < 0.9 * len(firsts) for gap in gaps])
         originals = firsts[copies]
         if len(firsts) < n and _coarse(gaps, n):
-            originals, rounded = np.arange(n), varying
-        islands = find_islands(values[:, varying], spacings[varying])
-        return cls(values, weights, np.arange(n), originals, islands, spacings * np.where(rounded, 1, 1e-4))
+            originals = np.arange(n)
+            rounded = varying
+        regions = find_regions(values[:, varying], spacings[varying])
+        return cls(values, weights, np.arange(n), originals, regions, spacings * np.where(rounded, 1, 1e-4))
 
     @property
     def size(self) -> int:
         return len(self.values)
+
+    @property
+    def d(self) -> int:
+        """The number of columns that vary."""
+        return int(np.count_nonzero(self.steps))
 
     @property
     def effective_size(self) -> float:

@@ -4,20 +4,24 @@ import functools
 
 import numpy as np
 
+from kdesample._base.progress import progress
+from kdesample._base.types import Array
 from kdesample._fit.crossfit import Fit, held_out_size
-from kdesample._fit.dictionary import Dictionary, OneShape
+from kdesample._fit.dictionary import Dictionary
+from kdesample._fit.one_shape import OneShape
 from kdesample._fit.rows import Rows
 from kdesample._kernels.space import factors_of
-from kdesample._progress import progress
-from kdesample._types import Array
 
 REFINEMENT = 3  # how many times finer than usual the ladder is
 
 
 def match_scores(dictionary: Dictionary, rows: Rows, folds: int, rng: np.random.Generator) -> Fit:
     """Select the member whose score is nearest the truth's: stride down the ladder, then look closely."""
-    fitted, d, bandwidths = dictionary.fit(rows, rng), rows.values.shape[1], dictionary.bandwidths
-    unit, trials = factors_of(fitted.shapes[0].unit.covariances)[0], []
+    fitted = dictionary.fit(rows, rng)
+    d = rows.values.shape[1]
+    bandwidths = dictionary.bandwidths
+    unit = factors_of(fitted.shapes[0].unit.covariances)[0]
+    trials = []
     for training, held_out in rows.folds(folds, held_out_size(rows), rng):
         x = held_out.dequantized(rng)
         # The divergence is exact along the axes, and unbiased along random directions.

@@ -2,8 +2,8 @@
 
 import math
 
+from kdesample._base.types import Array
 from kdesample._kernels.jit import helper, kernel
-from kdesample._types import Array
 
 
 @kernel

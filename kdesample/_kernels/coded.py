@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kdesample._base.progress import progress
+from kdesample._base.types import Array
 from kdesample._kernels.jit import helper, kernel
 from kdesample._kernels.layout import Layout, whiten
 from kdesample._kernels.simd import (
@@ -26,8 +28,6 @@ from kdesample._kernels.simd import (
     store,
 )
 from kdesample._kernels.threads import in_slices, slice_size
-from kdesample._progress import progress
-from kdesample._types import Array
 
 
 class Codes(NamedTuple):

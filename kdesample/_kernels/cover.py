@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from kdesample._base.types import Array
 from kdesample._kernels.grid import Grid, Lattice
 from kdesample._kernels.space import spaced, squared_distances, whitened
-from kdesample._types import Array
 
 _MOST_CELLS = 2**24
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from kdesample._base.types import Array
 from kdesample._kernels.jit import kernel
 from kdesample._kernels.simd import at
 from kdesample._kernels.space import factors_of, is_diagonal
 from kdesample._kernels.sums import Centres
 from kdesample._kernels.threads import in_slices
-from kdesample._types import Array
 
 _BATCH = 2**18  # numbers from one generator; fixed, so that draws do not depend on the threads
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kdesample._base.types import Array
 from kdesample._kernels.jit import helper, kernel
 from kdesample._kernels.simd import (
     LOG2_E,
@@ -26,7 +27,6 @@ from kdesample._kernels.simd import (
     store,
 )
 from kdesample._kernels.threads import for_slices, in_slices
-from kdesample._types import Array
 
 TIGHTEST_RTOL = 5e-9  # below this, the widest window serves too few queries
 _ROW = 32  # the most nodes that a window touches along the last axis, where it starts at a multiple of 8

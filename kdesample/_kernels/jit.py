@@ -6,6 +6,8 @@ from typing import Any
 
 import numba
 
+from kdesample._kernels.cache import KernelCache
+
 # Compiled code never allocates, so reference counting (_nrt) is off: it costs more than a small sum.
 # fastmath stays off too, because it would fold the checks for NaN and infinity away.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -15,8 +17,8 @@ CONFIG: Any = numba.config  # which fills itself in at run time, out of a type c
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, and keep it on disk if there is a writable cache folder."""
     compiled = numba.njit(**OPTIONS | options)(function)
-    with contextlib.suppress(RuntimeError):
-        compiled.enable_caching()
+    with contextlib.suppress(RuntimeError, OSError):  # no such folder, or no source to vouch for an entry
+        compiled._cache = KernelCache(function)
     return compiled
 
 

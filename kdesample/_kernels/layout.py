@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kdesample._base.types import Array
 from kdesample._kernels.jit import helper, kernel
 from kdesample._kernels.simd import (
     DOUBLES,
@@ -23,7 +24,6 @@ from kdesample._kernels.simd import (
     maximum,
     store,
 )
-from kdesample._types import Array
 
 LEAF = 64
 UNIT = math.sqrt(LOG2_E / 2)  # exp(-r**2 / 2) == 2 ** -(UNIT * r)**2

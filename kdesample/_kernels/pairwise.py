@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kdesample._base.types import Array
 from kdesample._kernels.jit import helper, kernel
 from kdesample._kernels.layout import LEAF, Layout, node_of, pair_products, paired, split, whiten
 from kdesample._kernels.simd import (
@@ -32,7 +33,6 @@ from kdesample._kernels.simd import (
     rounded,
     store,
 )
-from kdesample._types import Array
 
 TOP, PEAK, TOTAL, NORM, BEFORE = range(5)  # the rows of Scratch.state
 

@@ -16,8 +16,8 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from kdesample._base.types import Array
 from kdesample._kernels.jit import CONFIG
-from kdesample._types import Array
 
 _FEATURES = CONFIG.CPU_FEATURES
 if _FEATURES is None:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from kdesample._base.types import Array
 from kdesample._kernels.jit import helper, kernel
 from kdesample._kernels.layout import LEAF
 from kdesample._kernels.simd import at
 from kdesample._kernels.threads import for_slices
-from kdesample._types import Array
 
 
 def _factored(covariances: Array) -> tuple[Array, Array]:

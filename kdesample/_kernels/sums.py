@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kdesample._base.types import Array
 from kdesample._kernels.cover import Cover
 from kdesample._kernels.grid import TIGHTEST_RTOL, Lattice
 from kdesample._kernels.layout import LEAF, Layout, lay_out
@@ -14,7 +15,6 @@ from kdesample._kernels.pairwise import pairwise_sum, scratch_for
 from kdesample._kernels.simd import lanes
 from kdesample._kernels.space import spaced, tree_order, whitened, whitening_of
 from kdesample._kernels.threads import in_slices, slice_size
-from kdesample._types import Array
 
 Tick = Callable[[float], object]  # is told how many more queries are done
 _GRID_OVERHEAD = 4e5  # nanoseconds

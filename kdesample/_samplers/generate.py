@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from kdesample import _checks as check
+from kdesample._base import checks as check
+from kdesample._base.progress import progress
+from kdesample._base.types import Array, Eps, Seed
 from kdesample._calculus import log_sum, softmax
+from kdesample._floor import Floor
 from kdesample._kernels.draws import generator
 from kdesample._mixture import Mixture
-from kdesample._progress import progress
-from kdesample._samplers.diffusion import diffuse
-from kdesample._samplers.langevin import langevin
-from kdesample._samplers.noised import Noised
+from kdesample._samplers.diffusion.noised import NoisedMixture
+from kdesample._samplers.diffusion.samplers import diffuse
+from kdesample._samplers.diffusion.schedules import schedule_of
+from kdesample._samplers.diffusion.solvers import SOLVERS, rk4
+from kdesample._samplers.mcmc.langevin import langevin
 from kdesample._samplers.run import finish
-from kdesample._samplers.schedules import schedule_of
-from kdesample._samplers.solvers import SOLVERS, rk4
-from kdesample._samplers.targets import log_likelihood
-from kdesample._types import Array, Eps, Seed
+from kdesample._samplers.target import log_likelihood
 
 METHODS = ("direct", "langevin", "flow", "sde", "sobol")
 _REFINEMENT = 4  # a map must be right at each point, outliers included, where a sample need only have its law
@@ -33,9 +34,9 @@ def sample(
     likelihood: Callable[[Array], Any] | None = None,
 ) -> Array:
     check.choice(method, "method", METHODS)
-    if not check.is_auto(eps, "eps"):
-        check.number(eps, "eps")
-    n, rng = check.sample_size(n, mixture.d * (1 if method == "direct" else 10)), generator(seed)
+    Floor.of(eps)  # a wrong one is refused even where no score is needed
+    n = check.sample_size(n, mixture.d * (1 if method == "direct" else 10))
+    rng = generator(seed)
     if likelihood is not None:
         if method not in ("direct", "langevin"):
             raise ValueError(f"a likelihood is sampled by MALA, so it cannot go with method={method!r}")
@@ -48,7 +49,8 @@ def sample(
 
 def transport(mixture: Mixture, z: Array, method: str = "flow", eps: Eps = "auto", rng: Seed = None) -> Array:
     """Carry standard normal rows to the mixture."""
-    stochastic, correctors = method == "sde", 2 if method == "langevin" else 0
+    stochastic = method == "sde"
+    correctors = 2 if method == "langevin" else 0
     return finish(diffuse(mixture, z, stochastic, "white", correctors=correctors, eps=eps, rng=rng)).samples
 
 
@@ -66,11 +68,14 @@ def _resample(
     mixture: Mixture, n: int, likelihood: Callable[[Array], Any], rng: np.random.Generator
 ) -> Array:
     """Direct draws, chosen in proportion to the likelihood. This sets the mode weights, which MALA cannot."""
-    chosen, batch = np.empty((n, mixture.d)), max(2 * n, 20_000)
+    chosen = np.empty((n, mixture.d))
+    batch = max(2 * n, 20_000)
     total, squares = np.full(2, -np.inf)  # logs of the sums of the weights so far, and of their squares
-    effective, drawn = 0.0, 0
+    effective = 0.0
+    drawn = 0
     while n and effective < 4 * n + 100 and drawn < max(10**7, 100 * n):
-        draws, drawn = mixture.draw(batch, rng)[0], drawn + batch
+        draws = mixture.draw(batch, rng)[0]
+        drawn = drawn + batch
         log_weights = log_likelihood(likelihood, draws)[0]
         if not (log_weights < np.inf).all():
             raise ValueError(
@@ -78,7 +83,8 @@ def _resample(
             )
         if log_weights.max() > -np.inf:
             mass = log_sum(log_weights)
-            total, squares = np.logaddexp(total, mass), np.logaddexp(squares, log_sum(2 * log_weights))
+            total = np.logaddexp(total, mass)
+            squares = np.logaddexp(squares, log_sum(2 * log_weights))
             replaced = rng.random(n) < np.exp(mass - total)
             chosen[replaced] = rng.choice(draws, replaced.sum(), p=softmax(log_weights))
             effective = float(np.exp(2 * total - squares))
@@ -97,9 +103,10 @@ def decode(mixture: Mixture, z: Array) -> Array:
 def encode(mixture: Mixture, x: Array) -> Array:
     if not mixture.smooth:
         raise ValueError("with bandwidth 0 the flow takes all noise to the training rows, and has no inverse")
-    noised = Noised(mixture, mixture.d, "white", eps=0)
+    noised = NoisedMixture(mixture, "white", Floor.of(0))
     levels, noised.scaling = schedule_of("cosine", None, *noised.scales(), _REFINEMENT * SOLVERS["rk4"][1])
-    times, z = [noised.scaling.time(level) for level in levels[::-1]], noised.from_data(x)
+    times = [noised.scaling.time(level) for level in levels[::-1]]
+    z = noised.from_data(x)
     with progress(len(times) - 1, "encoding") as tick:
         for start, stop in itertools.pairwise(times):
             z = rk4(noised, z, start, stop)

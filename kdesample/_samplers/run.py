@@ -8,9 +8,9 @@ from typing import Any, Generic, NamedTuple, ParamSpec
 
 import numpy as np
 
-from kdesample import _checks as check
-from kdesample._progress import progress
-from kdesample._types import Array
+from kdesample._base import checks as check
+from kdesample._base.progress import progress
+from kdesample._base.types import Array
 
 Arguments = ParamSpec("Arguments")
 
@@ -51,9 +51,12 @@ class Run:
     def __repr__(self) -> str:
         chains, d = self.samples.shape
         facts = [f"{chains} chains in {d} dimensions", f"{self.n_evals} score evaluations each"]
-        facts += [] if self.path is None else [f"{self.path.shape[1]} saved states"]
-        facts += [] if self.acceptance is None else [f"acceptance {self.acceptance:.2f}"]
-        facts += [] if self.step_size is None else [f"step_size {self.step_size:.3g}"]
+        if self.path is not None:
+            facts.append(f"{self.path.shape[1]} saved states")
+        if self.acceptance is not None:
+            facts.append(f"acceptance {self.acceptance:.2f}")
+        if self.step_size is not None:
+            facts.append(f"step_size {self.step_size:.3g}")
         return f"<Run: {', '.join(facts)}, {self.under_floor:.1%} under the floor>"
 
     def to_arviz(self) -> Any:
@@ -76,22 +79,23 @@ class Stretch(NamedTuple):
     saved: Array
 
 
-class Plan(NamedTuple):
+class Job(NamedTuple):
     """A run whose arguments have been checked, but which has not started."""
 
     path_shape: tuple[int, int, int] | None
     stretches: Generator[Stretch, None, Run]
 
 
-def finish(plan: Plan) -> Run:
-    path, filled = None, 0
-    if plan.path_shape:
-        check.require_memory(np.prod(plan.path_shape, dtype=float), "the saved path", "raise save_every")
-        path = np.empty(plan.path_shape)
+def finish(job: Job) -> Run:
+    path = None
+    filled = 0
+    if job.path_shape:
+        check.require_memory(np.prod(job.path_shape, dtype=float), "the saved path", "raise save_every")
+        path = np.empty(job.path_shape)
     with progress(1, "sampling") as tick:
         while True:
             try:
-                share, saved = next(plan.stretches)
+                share, saved = next(job.stretches)
             except StopIteration as end:
                 return replace(end.value, path=path)
             tick(share)
@@ -103,13 +107,13 @@ def finish(plan: Plan) -> Run:
 class Sampler(Generic[Arguments]):
     """Call it for a `Run`, or call its `states` with the same arguments for one state at a time."""
 
-    def __init__(self, plan: Callable[Arguments, Plan]) -> None:
-        self.plan = plan
-        functools.update_wrapper(self, plan)
-        self.__signature__ = inspect.signature(plan).replace(return_annotation=Run)
+    def __init__(self, job: Callable[Arguments, Job]) -> None:
+        self.job = job
+        functools.update_wrapper(self, job)
+        self.__signature__ = inspect.signature(job).replace(return_annotation=Run)
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Run:
-        return finish(self.plan(*args, **kwargs))
+        return finish(self.job(*args, **kwargs))
 
     def states(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Iterator[Array]:
         """Yield the states (chains, d) that the path would hold, without keeping them.
@@ -117,8 +121,8 @@ class Sampler(Generic[Arguments]):
         `save_every` is 1 by default.
         """
         kwargs.setdefault("save_every", 1)
-        stretches = self.plan(*args, **kwargs).stretches
+        stretches = self.job(*args, **kwargs).stretches
         return (state.copy() for _, saved in stretches for state in saved.swapaxes(0, 1))
 
     def __reduce__(self) -> str:
-        return self.plan.__name__
+        return self.job.__name__

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
+from kdesample._base.types import Array
 from kdesample._frames import Header
-from kdesample._types import Array
 
 # From Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, RED = "#0072B2", "#E69F00", "#D55E00"

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from kdesample import _checks as check
 from kdesample._aggregation.foreign import Aggregate
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Eps
 from kdesample._frames import Header
 from kdesample._kde import KDE
 from kdesample._mixture import Mixture
-from kdesample._types import Array, Eps
 from kdesample.plot._axes import BLUE, BLUES, INK, ORANGE, axes_or_new, choose, framed, label, legend, window
 
 _CURVE, _SURFACE, _ARROWS = 600, 128, 19  # grid points along each axis
@@ -39,7 +39,8 @@ def density(model: Any, *, sigma: float = 0.0, columns: Any = None, ax: Axes | N
     shown, ax = _staged(model, sigma, columns, ax)
     grid = _Grid.of(shown, ax)
     if shown.d == 1:
-        (x,), heights = grid.axes, np.exp(grid.logp)
+        (x,) = grid.axes
+        heights = np.exp(grid.logp)
         ax.fill_between(x, heights, color=BLUES(0.5), alpha=0.6, lw=0)
         ax.plot(x, heights, color=BLUE, lw=2)
         label(ax, "", "density")
@@ -85,10 +86,13 @@ def score(
 def weights(model: KDE | Aggregate, *, ax: Axes | None = None) -> Axes:
     """Draw the weight of each bandwidth of a fitted `KDE`, or of each member of an `Aggregate`."""
     if isinstance(model, Aggregate):
-        names, shares, kind = np.arange(len(model.weights)), model.weights, "member"
+        names = np.arange(len(model.weights))
+        shares = model.weights
+        kind = "member"
     elif isinstance(model, KDE):
         names, members = np.unique(model.bandwidths_, return_inverse=True)
-        shares, kind = np.bincount(members, model.weights_), "bandwidth"
+        shares = np.bincount(members, model.weights_)
+        kind = "bandwidth"
     else:
         raise TypeError(f"only a KDE or an Aggregate has aggregation weights, not {type(model).__name__}")
     ax = axes_or_new(ax)
@@ -155,7 +159,8 @@ def _hatch(ax: Axes, x: Any = (), where: Any = None) -> None:
 
 
 def _score_curve(ax: Axes, grid: _Grid, field: _Field) -> None:
-    (x,), across = grid.axes, ax.get_xaxis_transform()
+    (x,) = grid.axes
+    across = ax.get_xaxis_transform()
     ax.fill_between(x, 0.4 * grid.heights, transform=across, color=BLUES(0.5), lw=0, label="density")
     ax.axhline(0, color=INK, lw=0.5)
     ax.plot(x, field.score(x[:, None]), color=INK, lw=2, label="score")

@@ -11,13 +11,14 @@ from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from kdesample import _checks as check
+from kdesample._base import checks as check
+from kdesample._base.types import Array
 from kdesample._frames import Header
 from kdesample._samplers.run import Run
-from kdesample._types import Array
 from kdesample.plot._axes import GREY, INK, RED, bins, choose, dots, framed, histogram, label, legend, window
 
-_MOST_FRAMES, _SECONDS = 60, 4
+_MOST_FRAMES = 60
+_SECONDS = 4
 
 
 def trajectories(run: Run, *, n_chains: int = 40, columns: Any = None, ax: Axes | None = None) -> Axes:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from kdesample import _checks as check
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Data
 from kdesample._frames import Header, is_frame
-from kdesample._types import Array, Data
 from kdesample.plot._axes import BLUE, RED, bins, choose, dots, framed, histogram, label, legend, window
 
 
@@ -27,7 +27,8 @@ def compare(real: Data, generated: Data, *, columns: Any = None, ax: Axes | None
     >>> compare(real, generated, columns=(0, 3)).get_ylabel()
     'x3'
     """
-    (header, first), (other, second) = _numbers(real, "real"), _numbers(generated, "generated")
+    header, first = _numbers(real, "real")
+    other, second = _numbers(generated, "generated")
     positions, labels = choose(header, columns)
     if header.names and other.names:
         header.select(positions).require(other.names, "generated")

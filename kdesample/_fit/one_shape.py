@@ -1,0 +1,36 @@
+"""KDEs whose kernels all have one shape."""
+
+from typing import Any
+
+import numpy as np
+
+from kdesample._base.types import Array
+from kdesample._kernels.space import spaced
+from kdesample._mixture import Mixture
+
+
+class OneShape:
+    """The plain KDEs of some rows, which share their centres."""
+
+    def __init__(self, values: Array, weights: Array, index: Array, shape: Array) -> None:
+        bounds = np.array([0, len(values)])
+        self.index = index
+        shares = weights / weights.sum()
+        self.unit = Mixture.of(values, np.log(shares, out=shares), bounds, shape[None], np.float64, 0)
+
+    def member(self, bandwidth: float, dtype: Any, rtol: float) -> Mixture:
+        mixture = self.unit.with_covariances(bandwidth**2 * self.unit.covariances)
+        mixture.dtype = dtype
+        mixture.rtol = rtol
+        return mixture
+
+    def owners(self, bandwidth: float) -> Array:
+        return self.index
+
+    def thinned(self) -> "OneShape":
+        """Few enough rows that a member with next to no weight costs a large model next to nothing."""
+        some = spaced(len(self.index), 20_000)
+        unit = self.unit
+        return OneShape(
+            unit.centres[some].copy(), unit.weights[some], self.index[some], unit.covariances[0].copy()
+        )

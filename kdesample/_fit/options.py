@@ -1,0 +1,84 @@
+"""What the `bandwidth` and `covariance` options mean."""
+
+from typing import Any
+
+import numpy as np
+
+from kdesample._aggregation.rules import Rule
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Data, Seed
+from kdesample._fit.crossfit import Fit, best_family, cross_fit, single_split
+from kdesample._fit.dictionary import Dictionary, Members
+from kdesample._fit.families import FROM_DATA, Family, Given
+from kdesample._fit.one_shape import OneShape
+from kdesample._fit.rows import Rows, varying_columns
+from kdesample._fit.score_matching import REFINEMENT, match_scores
+
+
+def fit_rows(
+    values: Array, weights: Array, bandwidth: Any, covariance: Data, rule: Rule, folds: int, seed: Seed
+) -> Fit:
+    """Fit checked rows, whose weights are positive and add to one."""
+    check.require_moderate(values)
+    bandwidths = _bandwidths(bandwidth, values, weights)
+    family = _family(covariance, bandwidth, values)
+    if bandwidths is not None and family is not None:
+        family = family.classical(values, weights)
+        if isinstance(family, Given) and len(bandwidths) == 1:  # there is nothing to choose
+            shape = OneShape(values, weights, np.arange(len(values)), family.matrix)
+            return Fit(Dictionary(family, bandwidths), [Members([shape], bandwidths)], np.ones(1))
+        if not bandwidths.all():
+            raise ValueError("bandwidth 0 has no density, so it cannot be aggregated or shaped by clusters")
+
+    rng = np.random.default_rng(seed)
+    rows = Rows.of(values, weights)
+    held_out = None
+    if folds == 1:
+        rows, held_out = next(rows.folds(2, rows.size, rng))
+    family = family or best_family(rows, rng)
+    if bandwidths is not None:
+        dictionary = Dictionary(family, bandwidths)
+    elif bandwidth == "score":
+        if family.clustered:
+            raise ValueError(
+                f"bandwidth='score' needs one shape for all kernels, not covariance={family.name!r}"
+            )
+        return match_scores(Dictionary.for_rows(family, rows, REFINEMENT), rows, max(folds, 2), rng)
+    else:
+        dictionary = Dictionary.for_rows(family, rows)
+    if held_out is not None:
+        return single_split(dictionary, rows, held_out, rule, rng)
+    return cross_fit(dictionary, rows, rule, folds, rng)
+
+
+def _bandwidths(bandwidth: Any, values: Array, weights: Array) -> Array | None:
+    """The bandwidths that the option names, or None if the data is to suggest them."""
+    if isinstance(bandwidth, str):
+        name = check.choice(bandwidth, "bandwidth", ("auto", "scott", "silverman", "score"))
+        if name in ("auto", "score"):
+            return None
+        d = varying_columns(values).sum()
+        size = (1 if name == "scott" else (d + 2) / 4) / np.einsum("i,i", weights, weights)
+        return np.array([size ** (-1 / (d + 4))])
+    listed = np.atleast_1d(bandwidth)
+    if listed.ndim > 1 or not len(listed):
+        raise ValueError(f"bandwidth must be a name, a number or a list of numbers, not {bandwidth!r}")
+    return np.array([check.deviation(value, "bandwidth") for value in listed.tolist()])
+
+
+def _family(covariance: Data, bandwidth: Any, values: Array) -> Family | None:
+    """The family that the options name, or None if held-out rows are to choose it."""
+    d = values.shape[1]
+    if not isinstance(covariance, str):
+        stack = check.covariances(covariance, d)
+        if len(stack) > 1 or not stack.diagonal(0, 1, 2).all():
+            raise ValueError("covariance must be one symmetric and positive definite matrix")
+        return Given("given", stack[0])
+    name = check.choice(covariance, "covariance", ("auto", "identity", *FROM_DATA))
+    if name in FROM_DATA:
+        return FROM_DATA[name]
+    if not isinstance(bandwidth, str):
+        return Given("identity", np.eye(d))
+    if name == "identity":  # a constant column must not pull a chosen bandwidth to zero
+        return Given("identity", np.diag(varying_columns(values) * 1.0))
+    return None if bandwidth == "auto" else FROM_DATA["full"]

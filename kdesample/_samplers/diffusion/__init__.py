@@ -1,0 +1,1 @@
+"""Samplers that lower the noise from pure noise to the data."""

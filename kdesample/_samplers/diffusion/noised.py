@@ -1,0 +1,172 @@
+"""A target at every noise level, in coordinates where its units do not matter."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from kdesample._base.types import Array
+from kdesample._floor import Floor, damping
+from kdesample._kernels.space import factors_of, whitening_of
+from kdesample._mixture import Mixture
+from kdesample._samplers.diffusion.schedules import EXPLODING
+from kdesample._samplers.mcmc.chains import Chains
+from kdesample._samplers.mcmc.moves import Move
+from kdesample._samplers.mcmc.tuning import kernel_shape
+from kdesample._samplers.target import Diffusible, MixtureTarget
+
+_PURE_NOISE = 1e4  # the level at which a user's denoiser is asked about infinite noise
+_NEGLIGIBLE = 1e-4  # a share of the mass that the schedule need not resolve
+
+
+class Noised(ABC):
+    """The state is `alpha * signal + sigma * noise`, and a row of data is `origin + factor @ signal`."""
+
+    smooth: bool  # whether it has a score with no noise at all
+
+    def __init__(
+        self, target: Diffusible, origin: Array, factor: Array, inverse: Array, floor: Floor
+    ) -> None:
+        self.target = target
+        self.origin = origin
+        self.factor = factor
+        self.inverse = inverse
+        self.floor = floor
+        self.varying = factor.diagonal() > 0
+        self.scaling = EXPLODING
+        self.squared_noise: Array | float = (
+            0.0  # the squared length of the noise that each chain started from
+        )
+        self.n_evals = 0
+        self.under_floor: Array = np.zeros(0, bool)
+        self.acceptances: list[float] = []
+
+    @abstractmethod
+    def variances(self) -> Array:
+        """The signal's, as far as they are known."""
+
+    @abstractmethod
+    def scales(self) -> tuple[float, float]:
+        """The noise levels between which the target changes: its narrowest kernel, and its extent."""
+
+    @abstractmethod
+    def velocity(self, x: Array, t: float) -> Array:
+        """The probability flow, from the posterior means of the signal and of the noise."""
+
+    def to_data(self, x: Array) -> Array:
+        return x @ self.factor.T + self.origin
+
+    def from_data(self, x: Array) -> Array:
+        return (x - self.origin) @ self.inverse.T
+
+    def _floor_at(self, alpha: float) -> Floor:
+        """A numeric floor is a density of the state in data units, and scores are of the state over alpha."""
+        return self.floor.rescaled(self.varying.sum() * math.log(alpha))
+
+    def relax(
+        self,
+        x: Array,
+        level: float,
+        move: type[Move],
+        step_size: float,
+        n_steps: int,
+        rng: np.random.Generator,
+    ) -> Array:
+        """Langevin steps at one level. `step_size` is a multiple of the variance of the noised kernels."""
+        alpha = self.scaling.coefficients(self.scaling.time(level))[0]
+        target = self.target.noised(level)
+        chains = Chains(target, x / alpha, self._floor_at(alpha), 1.0, rng)
+        shape = level**2 * np.eye(x.shape[1]) if target.mixture is None else kernel_shape(target.mixture)
+        chains.use(move, step_size, shape)
+        chains.skip(n_steps)
+        self.n_evals += chains.n_evals
+        self.under_floor = chains.under_floor
+        if chains.acceptance is not None:
+            self.acceptances.append(chains.acceptance)
+        return chains.x * alpha
+
+
+def noised_of(target: Diffusible, d: int, units: str, floor: Floor) -> Noised:
+    """`units` is "data", "standard" (each column by its spread) or "white". A denoiser keeps its own."""
+    if target.mixture is None:
+        return NoisedDenoiser(target, d, floor)
+    return NoisedMixture(target.mixture, units, floor)
+
+
+class NoisedMixture(Noised):
+    def __init__(self, mixture: Mixture, units: str, floor: Floor) -> None:
+        unit = _unit_covariance(mixture, units)[None]
+        factor = factors_of(unit)[0]
+        inverse = whitening_of(unit)[0][0]
+        log_volume = np.log(factor.diagonal()[mixture.varying]).sum()
+        self.mixture = mixture.affine(inverse, mixture.mean())
+        self.smooth = self.mixture.smooth
+        super().__init__(
+            MixtureTarget(self.mixture), mixture.mean(), factor, inverse, floor.rescaled(log_volume)
+        )
+
+    def variances(self) -> Array:
+        return self.mixture.cov().diagonal()
+
+    def scales(self) -> tuple[float, float]:
+        mixture = self.mixture
+        finest = 1e-4
+        if self.smooth:
+            kernels = mixture.covariances[mixture.block_weights > _NEGLIGIBLE / len(mixture.sizes)]
+            kernels = kernels[:, self.varying][:, :, self.varying]
+            finest = math.sqrt(max(np.linalg.eigvalsh(kernels).min(), 1e-24))
+        reaches = np.abs(mixture.centres).max(axis=1)
+        weights = mixture.weights
+        extent = 2.0
+        while weights[reaches > 2 * extent].sum() > _NEGLIGIBLE:
+            extent *= 2
+        return finest, max(extent, 4 * finest)
+
+    def velocity(self, x: Array, t: float) -> Array:
+        alpha, sigma, d_alpha, d_sigma = self.scaling.coefficients(t)
+        self.n_evals += 1
+        if not alpha:  # pure noise says nothing, so the signal's mean is the model's, which is zero
+            return d_sigma * x
+        level = sigma / alpha
+        noised = self.mixture.noised(level)
+        scaled = x / alpha
+        logp, score = noised.evaluate(scaled)
+        velocity = d_alpha * (scaled + level**2 * score) - d_sigma * level * score
+        log_floor = self._floor_at(alpha).for_flow(noised, self.squared_noise)
+        self.under_floor = logp < log_floor
+        if self.under_floor.any():
+            velocity *= damping(logp, log_floor)[:, None]
+        return velocity
+
+
+def _unit_covariance(mixture: Mixture, units: str) -> Array:
+    """The covariance that becomes the identity in these units."""
+    covariance = mixture.cov()
+    if units == "data" or not covariance.any():
+        return np.diag(mixture.varying.astype(float))
+    variances = np.diag(covariance.diagonal())
+    if units == "standard" or not mixture.smooth:
+        return variances
+    return covariance + 1e-12 * variances  # one wild row can correlate the columns to within rounding error
+
+
+class NoisedDenoiser(Noised):
+    smooth = False
+
+    def __init__(self, denoiser: Diffusible, d: int, floor: Floor) -> None:
+        if floor.needs_density:
+            raise ValueError("eps is a floor on the density, and a denoiser has none")
+        super().__init__(denoiser, np.zeros(d), np.eye(d), np.eye(d), floor)
+
+    def variances(self) -> Array:
+        return np.zeros(len(self.origin))
+
+    def scales(self) -> tuple[float, float]:
+        return 0.003, 4.0  # for data of about unit scale
+
+    def velocity(self, x: Array, t: float) -> Array:
+        alpha, sigma, d_alpha, d_sigma = self.scaling.coefficients(t)
+        self.n_evals += 1
+        level = sigma / alpha if alpha else _PURE_NOISE
+        signal = self.target.denoise(x * (level / sigma), level)
+        return d_alpha * signal + d_sigma * (x - alpha * signal) / sigma

@@ -1,0 +1,234 @@
+"""Samplers that lower the noise: the probability flow, the reverse SDE and annealed Langevin."""
+
+import math
+from collections.abc import Callable, Generator
+from typing import Any
+
+import numpy as np
+
+from kdesample._base import checks as check
+from kdesample._base.types import Array, Data, Eps, Seed
+from kdesample._floor import Floor
+from kdesample._samplers.diffusion.noised import Noised, noised_of
+from kdesample._samplers.diffusion.schedules import checked_levels, schedule_of
+from kdesample._samplers.diffusion.solvers import SOLVERS, euler
+from kdesample._samplers.mcmc.moves import MALA, MOVES, ULA
+from kdesample._samplers.run import Job, Run, Sampler, Stretch
+from kdesample._samplers.target import as_target
+
+
+@Sampler
+def probability_flow(
+    target: Any,
+    z: Data,
+    *,
+    schedule: str | Data = "cosine",
+    solver: str = "rk4",
+    n_steps: int | None = None,
+    correctors: int = 0,
+    save_every: int | None = None,
+    eps: Eps = "auto",
+    rng: Seed = None,
+) -> Job:
+    """Carry standard normal rows to the target along the probability-flow ODE.
+
+    Parameters
+    ----------
+    target
+        A fitted model, a `Mixture`, or a function `denoiser(x, sigma)` that returns the mean of a draw given
+        that noise of standard deviation `sigma` took it to x, for x of shape (m, d).
+    z : array (chains, d)
+        Standard normal.
+    schedule : {"cosine", "karras", "ddpm", "flow-matching"} or array
+        The named schedules work on a model's standardized columns, and take a denoiser's data to be of about
+        unit scale. An array is your own falling noise levels, in data units; end it with 0.
+    solver : {"rk4", "heun", "euler", "multistep"}
+        Of order 4, 2, 1 and 3, at 4, 2, 1 and 1 evaluations a step. "euler" is DDIM.
+    n_steps : int, optional
+        By default, enough for the solver and for the range from the data's extent to its narrowest kernel,
+        and a schedule's steps are split where they would be too long for those.
+    correctors : int
+        Langevin steps after each step: MALA, or ULA for a denoiser.
+    save_every : int, optional
+        Keep the start, every so-manyth state and the end in `path`.
+    eps : "auto" or float
+        The floor of the regularized score. Under it the flow slows to a stop.
+    rng : seed
+        For the correctors.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> normal = ks.Mixture([10.0], 4.0)
+    >>> probability_flow(normal, [-1.0, 0.0, 1.0]).samples.round(3).ravel()  # the quantile map
+    array([ 8., 10., 12.])
+    """
+    return diffuse(target, z, False, "standard", schedule, solver, n_steps, correctors, save_every, eps, rng)
+
+
+@Sampler
+def reverse_sde(
+    target: Any,
+    z: Data,
+    *,
+    schedule: str | Data = "cosine",
+    solver: str = "rk4",
+    n_steps: int | None = None,
+    correctors: int = 0,
+    save_every: int | None = None,
+    eps: Eps = "auto",
+    rng: Seed = None,
+) -> Job:
+    """Carry standard normal rows to the target along the reverse-time SDE.
+
+    The SDE is the flow at twice the speed plus fresh noise. So each step follows the flow past the next
+    level, and adds noise back up to it. With `solver="euler"` that is DDPM's ancestral sampler. The
+    arguments are those of `probability_flow`.
+
+    Returns
+    -------
+    Run
+    """
+    return diffuse(target, z, True, "standard", schedule, solver, n_steps, correctors, save_every, eps, rng)
+
+
+def diffuse(
+    target: Any,
+    z: Data,
+    stochastic: bool,
+    units: str,
+    schedule: str | Data = "cosine",
+    solver: str = "rk4",
+    n_steps: int | None = None,
+    correctors: int = 0,
+    save_every: int | None = None,
+    eps: Eps = "auto",
+    rng: Seed = None,
+    refinement: int = 1,
+) -> Job:
+    make_solver, density = SOLVERS[check.choice(solver, "solver", SOLVERS)]
+    if (check.count(correctors, "correctors") or stochastic) and solver == "multistep":
+        raise ValueError("solver='multistep' cannot follow a path that noise interrupts; use 'heun' or 'rk4'")
+    solve = make_solver()
+    target = as_target(target, denoising=True)
+    header, z = target.read(z, "z")
+    # A stream of its own, since the caller may well have drawn z from the same seed.
+    generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
+    noised = noised_of(target, z.shape[1], units if isinstance(schedule, str) else "data", Floor.of(eps))
+    density *= refinement * (1 + stochastic)
+    levels, noised.scaling = schedule_of(schedule, n_steps, *noised.scales(), density)
+    time, coefficients = noised.scaling
+    z = z * noised.varying
+    noised.squared_noise = np.square(z).sum(axis=1)
+    corrector = ULA if target.mixture is None else MALA
+    size = 0.7 * z.shape[1] ** (-1 / 3) if corrector.adjusted else 0.05
+
+    def step(x: Array, level: float, goal: float) -> Array:
+        below = goal**2 / level if stochastic and level < math.inf else goal
+        smooth = goal or noised.smooth  # if not, the last step is a jump to the posterior mean
+        x = (solve if smooth else euler)(noised, x, time(level), time(below))
+        if below < goal:
+            fresh = math.sqrt(goal**2 - below**2) * noised.varying * generator.standard_normal(x.shape)
+            x = coefficients(time(goal))[0] * (x / coefficients(time(below))[0] + fresh)
+        if correctors and smooth:
+            x = noised.relax(x, goal, corrector, size, correctors, generator)
+        return x
+
+    alpha, sigma = coefficients(time(levels[0]))[:2]
+    start = z * np.sqrt(alpha**2 * noised.variances() + sigma**2)
+    return _descend(noised, start, levels, step, save_every, header.names)
+
+
+@Sampler
+def annealed_langevin(
+    target: Any,
+    x0: Data,
+    *,
+    schedule: Data = None,
+    n_steps: int = 20,
+    method: str = "ula",
+    step_size: float = 0.1,
+    save_every: int | None = None,
+    eps: Eps = "auto",
+    rng: Seed = None,
+) -> Job:
+    """Run Langevin at each of a falling series of noise levels, with nothing to carry chains between them.
+
+    Chains lag behind the falling noise, so mode weights come out only roughly right. For exact ones, use
+    `probability_flow` with `correctors`.
+
+    Parameters
+    ----------
+    target
+        As for `probability_flow`.
+    x0 : array (chains, d)
+        The start, in data units.
+    schedule : array, optional
+        Falling noise levels, in data units. By default, the cosine schedule's on standardized columns.
+    n_steps : int
+        Steps at each level.
+    method : {"ula", "mala"}
+        MALA needs a model.
+    step_size : float
+        As a multiple of the kernels' variance plus the noise's.
+    save_every : int, optional
+        Keep the start, the state after every so-manyth level, and the end in `path`.
+
+    Returns
+    -------
+    Run
+    """
+    target = as_target(target, denoising=True)
+    header, x = target.read(x0, "x0")
+    generator = np.random.default_rng(rng)
+    move = MOVES[check.choice(method, "method", ("ula", "mala") if target.mixture else ("ula",))]
+    n_steps = check.count(n_steps, "n_steps", 1)
+    step_size = check.number(step_size, "step_size", positive=True)
+    noised = noised_of(target, x.shape[1], "standard" if schedule is None else "data", Floor.of(eps))
+    if schedule is None:
+        schedule = schedule_of("cosine", None, *noised.scales(), 3).levels[1:]
+    levels = checked_levels(schedule, 1)
+    levels = levels[(levels > 0) | noised.smooth]
+
+    def step(x: Array, level: float, goal: float) -> Array:
+        return noised.relax(x, goal, move, step_size, n_steps, generator)
+
+    return _descend(noised, noised.from_data(x), np.r_[np.inf, levels], step, save_every, header.names)
+
+
+def _descend(
+    noised: Noised,
+    start: Array,
+    levels: Array,
+    step: Callable[[Array, float, float], Array],
+    save_every: int | None,
+    names: Any,
+) -> Job:
+    """A job that takes `step` from each level to the next."""
+    kept = np.zeros(len(levels), bool)
+    if save_every is not None:
+        kept[:: check.count(save_every, "save_every", 1)] = kept[-1] = True
+
+    def stretches() -> Generator[Stretch, None, Run]:
+        x = start
+        for i, level in enumerate(levels.tolist()):
+            if i and len(x):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    x = step(x, float(levels[i - 1]), level)
+            if not np.isfinite(x).all():
+                raise FloatingPointError(f"the run blew up at step {i}, at level {level:.3g}; raise n_steps")
+            saved = noised.to_data(x)[:, None] if kept[i] else np.empty((len(x), 0, x.shape[1]))
+            yield Stretch(bool(i) / max(len(levels) - 1, 1), saved)
+        return Run(
+            noised.to_data(x),
+            noised.n_evals,
+            float(noised.under_floor.sum() / max(len(x), 1)),
+            float(np.mean(noised.acceptances)) if noised.acceptances else None,
+            levels=levels[kept] if kept.any() else levels,
+            names=names,
+        )
+
+    return Job((len(start), int(kept.sum()), start.shape[1]) if kept.any() else None, stretches())

@@ -1,0 +1,1 @@
+"""Markov chains at one noise level."""

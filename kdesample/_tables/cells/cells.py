@@ -1,0 +1,123 @@
+"""A column as plain arrays, whichever library or file it came from."""
+
+import datetime
+import decimal
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from kdesample._base.types import Array
+from kdesample._tables.cells.source import SourceType
+
+LARGEST_INTEGER = 2**62  # so that the difference of any two fits in 64 bits
+
+_DTYPES: list[tuple[Any, str]] = [
+    (bool | np.bool_, "bool"),
+    (datetime.timedelta | datetime.time | np.timedelta64, "m8[us]"),
+    (numbers.Integral, "int64"),
+    (numbers.Real | decimal.Decimal, "float64"),
+    (datetime.datetime | np.datetime64, "M8[us]"),
+    (datetime.date, "M8[D]"),
+]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`values` are numbers, booleans, datetime64 or timedelta64; or, for text, indices into `labels`."""
+
+    name: Any
+    values: Array
+    missing: Array
+    labels: Sequence[Any] | None = None
+    source: SourceType = field(default_factory=SourceType)
+
+    @classmethod
+    def of_objects(cls, name: Any, objects: Sequence[Any]) -> "Cells":
+        """Cells of whichever type the objects share; of text if they share none."""
+        missing = np.fromiter(map(_is_gap, objects), bool, len(objects))
+        present = [value for value, gap in zip(objects, missing, strict=True) if not gap]
+        if (dtype := _shared_dtype(present)) is None:
+            codes: dict[str, int] = {}
+            values = np.zeros(len(missing), np.int64)
+            values[~missing] = [codes.setdefault(str(value), len(codes)) for value in present]
+            return cls(name, values, missing, list(codes))
+        source = SourceType()
+        if isinstance(present[0], datetime.time):
+            present = list(map(_since_midnight, present))
+            source = SourceType(clock=True)
+        elif getattr(present[0], "tzinfo", None):
+            present = [moment.astimezone(datetime.UTC).replace(tzinfo=None) for moment in present]
+            source = SourceType(zone="UTC")
+        values = np.zeros(len(missing), dtype)
+        values[~missing] = present
+        return cls(name, values, missing, source=source)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def present(self) -> Array:
+        """The values that are not gaps."""
+        return self.values[~self.missing]
+
+    def take(self, rows: Array) -> "Cells":
+        return replace(self, values=self.values[rows], missing=self.missing[rows])
+
+    def with_source(self, **changes: Any) -> "Cells":
+        return replace(self, source=replace(self.source, **changes))
+
+    def untyped(self) -> "Cells":
+        """Cells that will be written in whichever type suits their values."""
+        return replace(self, source=SourceType(zone=self.source.zone, clock=self.source.clock))
+
+    def spelled(self) -> "Cells":
+        """Cells that were read from text, as text again."""
+        if self.source.spelling is None or self.labels is not None:
+            return self
+        distinct, which = np.unique(self.values, return_inverse=True)
+        source = SourceType(self.source.dtype, categories=self.source.categories)
+        return Cells(self.name, which, self.missing, self.source.spelling.write(distinct), source)
+
+    def objects(self) -> Array:
+        """The cells as Python objects, with None for a gap."""
+        if self.labels is not None:
+            return np.fromiter([*self.labels, None], object)[np.where(self.missing, -1, self.values)]
+        # NumPy would turn nanoseconds into integers.
+        objects = self.values.astype(self.values.dtype.str.replace("[ns]", "[us]")).astype(object)
+        objects[self.missing] = None
+        return objects
+
+
+def joined(parts: Sequence[Cells]) -> Cells:
+    """Pieces of one column, end to end."""
+    values = [part.values for part in parts]
+    labels = parts[0].labels
+    if labels is not None and any(part.labels is not labels for part in parts):
+        values = []
+        labels = []
+        for part in parts:
+            values.append(part.values + len(labels))
+            labels += part.labels or ()
+    missing = np.concatenate([part.missing for part in parts])
+    return replace(parts[0], values=np.concatenate(values), missing=missing, labels=labels)
+
+
+def _is_gap(value: Any) -> bool:
+    """None, or what is not plainly equal to itself: NaN, NaT and pandas' NA."""
+    return value is None or not ((same := value == value) is True or same is np.True_)
+
+
+def _shared_dtype(objects: Sequence[Any]) -> str | None:
+    types = set(map(type, objects))
+    for base, dtype in _DTYPES:
+        if types and all(issubclass(kind, base) for kind in types):
+            overflows = dtype == "int64" and not -(2**63) <= min(objects) <= max(objects) < 2**63
+            return None if overflows else dtype
+    return None
+
+
+def _since_midnight(clock: datetime.time) -> datetime.timedelta:
+    return datetime.datetime.combine(datetime.date.min, clock, None) - datetime.datetime.min

@@ -1,0 +1,40 @@
+"""The type that a column had in its own library or file, in terms that a model file can hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kdesample._base.types import Array
+from kdesample._tables.cells.spelling import Spelling
+
+
+@dataclass(frozen=True)
+class Categories:
+    """What a category type lists."""
+
+    levels: Sequence[str] | Array
+    ordered: bool
+    intervals: tuple[Array, Array, str] | None = (
+        None  # from pandas' `cut`: left ends, right ends, closed side
+    )
+
+
+@dataclass(frozen=True)
+class SourceType:
+    dtype: str | None = None  # as its library names it; None leaves the type to suit the values
+    arguments: tuple[Any, ...] = ()  # of a Polars type: a decimal's precision and scale, or a unit of time
+    categories: Categories | None = None
+    zone: str | None = None  # the values are in UTC, and are to be shown in this zone
+    clock: bool = False  # whether durations stand for times of day
+    spelling: Spelling | None = None  # if the values were read from text
+    unnamed: bool = False  # whether its file had no header
+    nullable: bool = False  # whether it has gaps, even if the cells at hand do not
+
+    @property
+    def is_category(self) -> bool:
+        return (self.dtype or "").lower() in ("category", "categorical", "enum")
+
+    @property
+    def decimal(self) -> tuple[int | None, int] | None:
+        """The precision and the scale, if it is a decimal type."""
+        return (self.arguments[0], self.arguments[1]) if self.dtype == "Decimal" else None

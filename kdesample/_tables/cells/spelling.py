@@ -1,0 +1,53 @@
+"""How a column of text spelled its numbers, dates or booleans, so that new ones can be spelled alike."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdesample._base.types import Array
+
+
+@dataclass(frozen=True)
+class NumberSpelling:
+    prefix: str
+    suffix: str
+    mark: str  # the decimal one
+    places: int | None  # after it, if every number has as many
+
+    def write(self, values: Array) -> list[str]:
+        return [self.prefix + self._digits(value) + self.suffix for value in values.tolist()]
+
+    def _digits(self, value: float) -> str:
+        digits = (
+            np.format_float_positional(float(value), min_digits=self.places) if self.places else str(value)
+        )
+        return digits.replace(".", self.mark)
+
+
+@dataclass(frozen=True)
+class DateSpelling:
+    format: str  # for strftime
+
+    @property
+    def order(self) -> str | None:
+        """Either "dmy" or "mdy", if it starts with the day and the month as numbers."""
+        start = re.match(r"%([dm])\W%[dm]", self.format)
+        return {"d": "dmy", "m": "mdy"}[start[1]] if start else None
+
+    def write(self, values: Array) -> list[str]:
+        if values.dtype.kind == "m":  # times of day
+            values = values + np.datetime64(0, "us")
+        return [moment.strftime(self.format) for moment in values.astype("M8[us]").tolist()]
+
+
+@dataclass(frozen=True)
+class BooleanSpelling:
+    false: str
+    true: str
+
+    def write(self, values: Array) -> list[str]:
+        return [self.true if value else self.false for value in values.tolist()]
+
+
+Spelling = NumberSpelling | DateSpelling | BooleanSpelling

@@ -1,0 +1,240 @@
+"""Build a column's model from its cells: its levels, or its rounding and bounds."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kdesample._base.types import Array
+from kdesample._tables.cells.cells import LARGEST_INTEGER, Cells
+from kdesample._tables.cells.source import SourceType
+from kdesample._tables.columns.column import Column
+from kdesample._tables.columns.kinds import MOST_LEVELS, REPLACED
+from kdesample._tables.columns.levels import Levels, Pseudonyms
+from kdesample._tables.columns.numbers import Numbers
+from kdesample._tables.columns.placeholders import Placeholders, placeholders
+from kdesample._tables.columns.quantiles import QuantileMap
+
+_CALENDAR = ("0001-01-02", "9999-12-30")  # what Python's dates can hold, in any time zone
+_NANOSECOND_CALENDAR = ("1677-09-23", "2262-04-10")
+
+
+def fit_column(cells: Cells, kind: str, bounds: Any, period: Any) -> Column:
+    """The column's model. The map of one of numbers has only its bounds so far."""
+    if (infinite := np.isinf(cells.values) & ~cells.missing).any():
+        raise ValueError(f"column {cells.name!r} has infinity at row {np.argmax(infinite)}")
+    source = replace(_source_to_keep(cells, kind), nullable=bool(cells.missing.any()))
+    if kind == "placeholder":
+        return Placeholders(cells.name, source, _first_placeholder(cells))
+    if kind in ("categorical", "pseudonym") or cells.missing.all():
+        return _levels(cells, source)
+    numbers = _numbers(cells, source, kind)
+    if period is not None:
+        return _periodic(numbers, cells, period)
+    return _bounded(numbers, cells, bounds)
+
+
+def _source_to_keep(cells: Cells, kind: str) -> SourceType:
+    """The column's type, without the categories that it must not show: a type can list people too."""
+    source = cells.source
+    categories = source.categories
+    if kind in REPLACED or (categories and kind != "categorical"):  # new cells are not its levels
+        return SourceType(source.dtype, source.arguments, unnamed=source.unnamed)
+    if categories is None or categories.ordered:
+        return source
+    if cells.labels is None:
+        used: Any = np.asarray(categories.levels)[np.isin(categories.levels, cells.present)]
+    else:
+        used = list(filter(set(cells.labels).__contains__, categories.levels))
+    return replace(source, categories=replace(categories, levels=used))
+
+
+# Levels and placeholders
+
+
+def _levels(cells: Cells, source: SourceType) -> Levels:
+    """In order of appearance, so that their order does not give away a disguised label."""
+    values, firsts = np.unique(cells.present, return_index=True)
+    if len(values) > MOST_LEVELS:
+        raise ValueError(
+            f"column {cells.name!r} has {len(values):,} levels, over the limit of {MOST_LEVELS:,}"
+        )
+    values = values[np.argsort(firsts)]
+    labels = None
+    if cells.labels is not None:
+        values, labels = np.arange(len(values)), [cells.labels[code] for code in values.tolist()]
+    return Levels(cells.name, source, values, labels)
+
+
+def disguised(column: Levels, cells: Cells) -> Levels:
+    """The same levels under made-up labels."""
+    made = placeholders(column.name, _first_placeholder(cells), 0, len(column.values))
+    return Pseudonyms(column.name, column.source, made.values, made.labels)
+
+
+def _first_placeholder(cells: Cells) -> int | None:
+    """A round number above every real one, if the type has room. None for text."""
+    dtype = cells.values.dtype
+    if cells.labels is not None:
+        return None
+    if dtype.kind not in "iuf":
+        raise ValueError(
+            f"column {cells.name!r} holds neither text nor numbers, so it cannot have placeholders"
+        )
+    first = 10 ** len(str(int(cells.present.max(initial=0)))) + 1
+    largest = 2 ** np.finfo(dtype).nmant if dtype.kind == "f" else min(np.iinfo(dtype).max, LARGEST_INTEGER)
+    return first if 2 * first < largest else 1
+
+
+# Rounding
+
+
+def _numbers(cells: Cells, source: SourceType, kind: str) -> Numbers:
+    """A column with its grid, if its values lie on one, and no bounds."""
+    present = cells.present
+    _require_numbers(cells)
+    unmapped = QuantileMap(np.zeros(0), np.zeros(0), np.array([-np.inf, np.inf]))
+    numbers = Numbers(cells.name, source, dtype=present.dtype.str, map=unmapped)
+    if present.dtype.kind == "f":
+        decimals = _decimals(present) if kind == "auto" else {"integer": 0}.get(kind)
+        if decimals is None:
+            return numbers
+        numbers = replace(numbers, decimals=decimals)
+        ticks = np.rint(present.astype(float) * 10.0**decimals).astype(np.int64)
+    else:
+        monthly = present.dtype.kind == "M" and bool((present == present.astype("M8[M]")).all())
+        numbers = replace(numbers, monthly=monthly)
+        ticks = present.astype(numbers.unit).astype(np.int64)
+    # A few numbers can share a factor by chance.
+    trusted = present.dtype.kind in "mM" or len(np.unique(ticks[:1000])) > 5
+    step = int(np.gcd.reduce(ticks - ticks[0])) * trusted or 1
+    # The origin is on the grid and near the data, to keep precision, but is not any row's value.
+    origin = int(ticks[0]) % step + int(np.median(ticks)) // (step * 2**20) * (step * 2**20)
+    return replace(numbers, step=step, origin=origin)
+
+
+def _require_numbers(cells: Cells) -> None:
+    present = cells.present
+    if cells.labels is not None or present.dtype == bool:
+        held = "text" if cells.labels else "booleans"
+        raise ValueError(f"column {cells.name!r} holds {held}, so it cannot be numeric")
+    if present.dtype.kind in "iuf":
+        low, high = float(present.min()), float(present.max())
+        largest = 1e140 if present.dtype.kind == "f" else LARGEST_INTEGER
+        if max(-low, high) >= largest:
+            raise ValueError(f"column {cells.name!r} has values beyond {largest:.2g}; rescale it")
+        if 0 < high - low < 1e-120:
+            raise ValueError(f"column {cells.name!r} varies by less than 1e-120; rescale it")
+
+
+def _decimals(values: Array) -> int | None:
+    """The fewest decimal places that write every value, if that is fewer than the type could hold."""
+
+    def suffice(decimals: int, some: Array) -> bool:
+        rounded = np.rint(some.astype(float) * 10.0**decimals) / 10.0**decimals
+        return np.array_equal(rounded.astype(some.dtype), some)
+
+    whole_digits = int(math.log10(float(np.abs(values).max()) or 1e-300)) + 1
+    room = min(np.finfo(values.dtype).precision - whole_digits, 22)
+    return next((k for k in range(room + 1) if suffice(k, values[:50]) and suffice(k, values)), None)
+
+
+# Bounds
+
+
+def _bounded(column: Numbers, cells: Cells, bounds: Any) -> Numbers:
+    """Within the user's bounds and the type's, and within its habits at an end that is left alone."""
+    lower, upper = (-np.inf, np.inf) if bounds is None else _ends(column, bounds, "bounds")
+    x = column.positions(cells)
+    if (outside := (x < lower) | (x > upper)).any():
+        row = int(np.argmax(outside))
+        value = cells.objects()[row]
+        raise ValueError(f"column {cells.name!r} has {value} at row {row}, outside its bounds {bounds}")
+    floor, ceiling = _habits(column, x[~cells.missing])
+    lower = floor if bounds is None or bounds[0] is None else lower
+    upper = ceiling if bounds is None or bounds[1] is None else upper
+    least, most = ((end - column.origin) / (column.step or 1) for end in _type_range(column, cells))
+    return _within(replace(column, declared=bounds is not None), max(lower, least), min(upper, most))
+
+
+def _habits(column: Numbers, x: Array) -> tuple[float, float]:
+    """The positions that the data keep within: one side of zero, and an end at which rows pile up."""
+    distinct, counts = np.unique(x, return_counts=True)
+    floor = -np.inf
+    ceiling = np.inf
+    zero = -column.origin / (column.step or 1)
+    if column.kind != "date":
+        floor = zero if distinct[0] >= zero else floor
+        ceiling = zero if distinct[-1] <= zero and distinct[0] < zero else ceiling
+    return distinct[0] if _piled_up(counts) else floor, distinct[-1] if _piled_up(counts[::-1]) else ceiling
+
+
+def _piled_up(counts: Array) -> bool:
+    """Whether the first value is far commoner than those beside it, as full marks or a capped age are."""
+    return len(counts) >= 10 and bool(counts[0] >= max(10, 3 * counts[1:6].max()))
+
+
+def _periodic(column: Numbers, cells: Cells, period: Any) -> Numbers:
+    """The circle is cut open where it is emptiest."""
+    start, stop = _ends(column, period, "periodic")
+    length = stop - start
+    ordered = np.unique((column.positions(cells)[~cells.missing] - start) % length + start)
+    spaces = np.diff(ordered, append=ordered[0] + length)
+    cut = ordered[np.argmax(spaces)] + spaces.max() / 2
+    half = 0.5 if column.step else 0.0
+    cut = np.floor(cut) + half if column.step else cut
+    return _within(
+        replace(column, period=(start, length, cut), declared=True), cut + half, cut + length - half
+    )
+
+
+def _within(column: Numbers, lower: float, upper: float) -> Numbers:
+    """A point of a grid owns the half step on each side of it."""
+    ends = [np.ceil(lower) - 0.5, np.floor(upper) + 0.5] if column.step else [lower, upper]
+    return replace(column, map=replace(column.map, bounds=np.array(ends, float)))
+
+
+def _ends(column: Numbers, pair: Any, option: str) -> tuple[float, float]:
+    """A pair of values as positions. For bounds, None is no bound."""
+
+    def position(end: Any, otherwise: float) -> float:
+        if end is None or (isinstance(end, float) and math.isinf(end)):
+            return otherwise
+        end = np.datetime64(end) if column.kind == "date" and isinstance(end, str) else end
+        try:
+            return float(column.positions(Cells.of_objects(column.name, [end]))[0])
+        except ValueError:
+            raise ValueError(
+                f"column {column.name!r} is {column.kind}, so {option} cannot be {end!r}"
+            ) from None
+
+    if np.ndim(pair) != 1 or len(pair) != 2:
+        raise ValueError(f"{option} of column {column.name!r} must be a pair (lower, upper), not {pair!r}")
+    lower, upper = position(pair[0], -np.inf), position(pair[1], np.inf)
+    if not lower < upper or (option == "periodic" and math.isinf(upper - lower)):
+        raise ValueError(f"{option} of column {column.name!r} must rise from lower to upper, not {pair!r}")
+    return lower, upper
+
+
+def _type_range(column: Numbers, cells: Cells) -> tuple[float, float]:
+    """The least and the greatest ticks that the column's type can hold."""
+    unit = column.unit
+    precision, scale = cells.source.decimal or (None, 0)
+    if precision:
+        most = 10.0 ** (precision - scale + column.decimals) - 1
+        return -most, most
+    if cells.source.clock:
+        return 0, int(np.timedelta64(1, "D").astype(unit).astype(np.int64)) - 1
+    if unit.kind == "M":
+        calendar = np.array(_NANOSECOND_CALENDAR if column.dtype.endswith("[ns]") else _CALENDAR, unit)
+        ticks = np.r_[calendar, cells.present.astype(unit)].astype(np.int64)
+        return max(int(ticks.min()), column.origin - 9 * 10**18), min(
+            int(ticks.max()), column.origin + 9 * 10**18
+        )
+    if unit.kind in "iu" and unit.itemsize < 8:
+        return np.iinfo(unit).min, np.iinfo(unit).max
+    if unit.kind in "iu":  # a bound that is out of reach would only cost precision
+        most = LARGEST_INTEGER if np.abs(cells.present).max() > 1e15 else np.inf
+        return 0 if unit.kind == "u" else -most, most
+    return -np.inf, np.inf

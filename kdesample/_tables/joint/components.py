@@ -1,0 +1,176 @@
+"""A Gaussian mixture whose components also carry categories, and the dictionary of them.
+
+A point is a row of normal scores followed by a row of codes. Each component keeps its own row's code in a
+column with some probability, and otherwise draws one from its cluster.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kdesample._base.types import Array, Seed
+from kdesample._fit.clusters import Clusters, cluster_labels
+from kdesample._fit.families import Local
+from kdesample._fit.rows import Rows
+from kdesample._kernels.coded import Codes, coded_sum
+from kdesample._mixture import Mixture, combine, regrouped
+
+_PRIOR_ROWS = 0.5  # of the whole table's levels, added to each cluster's
+
+
+def one_hot(codes: Array, edges: Array, dtype: Any = np.float64) -> Array:
+    """Column c's levels are at edges[c] to edges[c + 1]. A negative code sets none of them."""
+    marks = np.zeros((len(codes), edges[-1] + 1), dtype)
+    marks[np.arange(len(codes))[:, None], np.where(codes < 0, -1, codes + edges[:-1])] = 1
+    return marks[:, :-1]
+
+
+@dataclass(frozen=True)
+class Components:
+    mixture: Mixture
+    own: Array  # (components, columns): each one's own codes
+    keep: Array  # (blocks,): the probability of keeping one
+    chances: Array  # (blocks, levels): each level's probability otherwise
+    edges: Array  # (columns + 1,): where each column's levels start
+
+    def _sum(self, scores: Array, known: Array, codes: Array, uniform: Array | None) -> tuple[Array, Array]:
+        """`scores` holds the columns `known`. The other columns, and negative codes, are summed out."""
+        mixture = self.mixture
+        seen = np.isin(np.arange(self.mixture.d), known)
+        points = np.zeros((len(codes), mixture.d))
+        points[:, known] = scores
+        drawn = np.c_[(1 - self.keep[:, None]) * self.chances, np.ones(len(self.keep))]
+        bonuses = np.log2(1 + self.keep[:, None] / drawn).astype(mixture.dtype)
+        levels = np.ascontiguousarray(np.where(codes < 0, self.edges[-1], codes + self.edges[:-1]))
+        if seen.all():
+            layout = mixture.kernel_sum.layout  # which is kept between batches
+        else:
+            layout = mixture.layout_under(mixture.covariances * np.outer(seen, seen))
+        own = np.ascontiguousarray(self.own + self.edges[:-1])
+        return coded_sum(layout, Codes(own, np.log2(drawn), bonuses), points, levels, uniform)
+
+    def log_density(self, scores: Array, known: Array, codes: Array) -> Array:
+        if not codes.shape[1] and len(known) == self.mixture.d:
+            return self.mixture.logpdf(scores)
+        return self._sum(scores, known, codes, None)[0]
+
+    def posterior_picks(self, scores: Array, known: Array, codes: Array, rng: np.random.Generator) -> Array:
+        """The component behind each point, drawn given the point."""
+        return self._sum(scores, known, codes, rng.random(len(codes)))[1]
+
+    def given(self, picks: Array, log_weights: Array, scores: Array, known: Array) -> Mixture:
+        """The components `picks`, which are sorted, each conditioned on its own row of `scores`.
+
+        The result has the other columns and then a spare one, so that it never has none.
+        """
+        d = self.mixture.d
+        mixture = self.mixture
+        centres = np.c_[mixture.centres[picks], np.zeros(len(picks))]
+        centres[:, known] -= scores
+        used, bounds = regrouped(mixture.block_of[picks])
+        covariances = np.pad(mixture.covariances[used], ((0, 0), (0, 1), (0, 1)))
+        covariances[:, d, d] = 1
+        shifted = Mixture.of(centres, log_weights, bounds, covariances, mixture.dtype, mixture.rtol)
+        return (
+            shifted.conditional(dict.fromkeys(known.tolist(), 0.0))
+            if len(known)
+            else shifted.reweighted(log_weights)
+        )
+
+    def draw_codes(self, picks: Array, rng: np.random.Generator, allowed: Array | None = None) -> Array:
+        """Codes for these components, among the allowed levels."""
+        codes = self.own[picks].astype(np.int64)
+        blocks = self.mixture.block_of[picks]
+        chances = self.chances if allowed is None else self.chances * allowed
+        for column, (start, stop) in enumerate(zip(self.edges, self.edges[1:], strict=False)):
+            steps = chances[:, start:stop].cumsum(axis=1)
+            kept = self.keep[blocks] * (1 if allowed is None else allowed[start + codes[:, column]])
+            fresh = np.flatnonzero(
+                rng.random(len(picks)) * (kept + (1 - self.keep[blocks]) * steps[blocks, -1]) >= kept
+            )
+            # Block b's cumulative chances run from b to b + 1, so one search serves all blocks.
+            ladder = (steps / steps[:, -1:] + np.arange(len(steps))[:, None]).ravel()
+            found = np.searchsorted(ladder, blocks[fresh] + rng.random(len(fresh)) * (1 - 1e-9), "right")
+            codes[fresh, column] = found % (stop - start)
+        return codes
+
+    def log_allowed(self, allowed: Array) -> Array:
+        """Each component's log-probability of giving only allowed levels."""
+        if not self.own.shape[1]:
+            return np.zeros(len(self.own))
+        keep = self.keep[self.mixture.block_of, None]
+        own = allowed[self.own + self.edges[:-1]]
+        drawn = np.add.reduceat(self.chances * allowed, self.edges[:-1], axis=1)[self.mixture.block_of]
+        return np.log(keep * own + (1 - keep) * drawn).sum(axis=1)
+
+    # What aggregation asks of a density
+
+    def logpdf(self, x: Array) -> Array:
+        return self.log_density(
+            x[:, : self.mixture.d], np.arange(self.mixture.d), x[:, self.mixture.d :].astype(np.int64)
+        )
+
+    def sample(self, n: int, *, rng: Seed) -> Array:
+        generator = np.random.default_rng(rng)
+        scores, picks = self.mixture.draw(n, generator)
+        return np.c_[scores, self.draw_codes(picks, generator)]
+
+
+def component_of(mixture: Mixture, points: Array, rng: np.random.Generator) -> Array:
+    """The component of a plain mixture behind each point, drawn given the point."""
+    own, chances, codes = (
+        np.zeros((n, 0), np.int64) for n in (len(mixture.centres), len(mixture.sizes), len(points))
+    )
+    plain = Components(mixture, own, np.zeros(len(chances)), chances, np.zeros(1, np.int64))
+    return plain.posterior_picks(points, np.arange(mixture.d), codes, rng)
+
+
+def combined(members: Sequence[Components], weights: Array) -> Components:
+    own, keep, chances = (
+        np.concatenate([vars(m)[name] for m in members]) for name in ("own", "keep", "chances")
+    )
+    return Components(combine([m.mixture for m in members], weights), own, keep, chances, members[0].edges)
+
+
+class CodedClusters:
+    """Clusters of scores and codes together."""
+
+    def __init__(
+        self, rows: Rows, codes: Array, edges: Array, shares: Array, count: int, rng: np.random.Generator
+    ) -> None:
+        self.codes = codes
+        self.edges = edges
+        labels = cluster_labels(rows, count, rng, one_hot(codes[rows.index], edges, np.float32))
+        self.clusters = Clusters(rows, labels, soften=True)
+        ordered = self.clusters.rows
+        starts = self.clusters.bounds[:-1]
+        weights = ordered.weights[:, None] / ordered.weights.mean()
+        counts = np.add.reduceat(one_hot(codes[ordered.index], edges, np.float32) * weights, starts)
+        self.chances = (counts + _PRIOR_ROWS * shares) / (np.add.reduceat(weights, starts) + _PRIOR_ROWS)
+
+    def member(self, bandwidth: float, dtype: Any, rtol: float) -> Components:
+        keep = np.full(len(self.chances), 1 - min(bandwidth**2, 1))
+        own = self.codes[self.clusters.owners(bandwidth)] * (bandwidth < 1)
+        mixture = self.clusters.member(bandwidth, dtype, rtol)
+        return Components(mixture, own, keep, self.chances, self.edges)
+
+
+class CodedLocal(Local):
+    """The local family, for rows that also have these codes."""
+
+    counts = (1, 2, 3, 8, 16, 32)
+    rungs = (0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1, 1.4, 2, 4, 32, 1000)
+    widest = 1.5
+
+    def __init__(self, codes: Array, edges: Array, weights: Array) -> None:
+        self.codes = codes
+        self.edges = edges
+        self.shares = weights @ one_hot(codes, edges, np.float32) / weights.sum()
+
+    def shapes(self, rows: Rows, rng: np.random.Generator) -> list[CodedClusters]:
+        return [CodedClusters(rows, self.codes, self.edges, self.shares, count, rng) for count in self.counts]
+
+    def points(self, rows: Rows, rng: np.random.Generator) -> Array:
+        return np.c_[rows.values, self.codes[rows.index]]

@@ -1,0 +1,1 @@
+"""How well synthetic rows match real ones."""

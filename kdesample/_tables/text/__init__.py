@@ -1,0 +1,1 @@
+"""Text cells as the numbers, dates and booleans that they spell."""

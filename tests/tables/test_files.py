@@ -1,0 +1,167 @@
+"""Files as people save them give the clean file's cells, or a message that names the cause."""
+
+import datetime
+
+import pytest
+
+from kdesample._tables.files.reading import Options, read_table
+
+CLEAN = """town,day,price,count,paid
+Oslo,2024-01-31,1234.5,3,true
+Rome,2024-02-01,-0.25,,false
+Oslo,2024-03-15,7.125,12,true
+Rome,2024-11-02,18.0,5,true
+"""
+EXPECTED = {
+    "town": ["Oslo", "Rome", "Oslo", "Rome"],
+    "day": [datetime.date(2024, *day) for day in ((1, 31), (2, 1), (3, 15), (11, 2))],
+    "price": [1234.5, -0.25, 7.125, 18.0],
+    "count": [3, None, 12, 5],
+    "paid": [True, False, True, True],
+}
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+def dated(pattern):
+    text = CLEAN
+    for day in EXPECTED["day"]:
+        text = text.replace(str(day), day.strftime(pattern))
+    return text
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "it's [a] *file.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return {
+            cells.name: cells.objects().tolist()
+            for cells in read_table(str(path), Options(**options)).columns
+        }
+
+    return read
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "grouped thousands": SEMICOLONS.replace(".", ",").replace("1234", "1.234"),
+    "quoted thousands": CLEAN.replace("1234.5", '"1,234.5"'),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.strip(),
+    "NA": CLEAN.replace(",,", ",NA,"),
+    "n/a": CLEAN.replace(",,", ",n/a,"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,,\n  \n"),
+    "title": "Sales, by town\nExported 2024-12-01\n\n" + CLEAN,
+    "padded title": "Sales,,,,\nYear,2024,,,\n" + CLEAN,
+    "total": CLEAN + "Total,,1259.375,20,\n",
+    "spaces": CLEAN.replace(",", " , "),
+    "closing separator": CLEAN.replace("\n", ",\n"),
+    "sep line": "sep=;\n" + SEMICOLONS,
+    "letter case": CLEAN.replace("Oslo,2024-03", "OSLO,2024-03").replace("true", "TRUE"),
+    "accounting": CLEAN.replace("-0.25", "(0.25)"),
+    "minus sign": CLEAN.replace("-0.25", "\N{MINUS SIGN}0.25"),
+    **{
+        pattern: dated(pattern)
+        for pattern in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", '"%B %d, %Y"')
+    },
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_variant_gives_the_clean_cells(read, name):
+    assert read(VARIANTS[name]) == EXPECTED
+
+
+def test_a_file_without_a_header_loses_no_row(read):
+    assert list(read(CLEAN.split("\n", 1)[1]).values()) == list(EXPECTED.values())
+    assert read("1.5e+00 2\n-3   4.5\n") == {"1": [1.5, -3], "2": [2, 4.5]}
+    assert read("a,x\nb,y\na,x\nb,y\na,y\n")["1"] == list("ababa")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("size\n1,5\n2,25\n3\n", {"size": [1.5, 2.25, 3]}),
+        ("A title\nsize\n1\n2\n3\n", {"size": [1, 2, 3]}),
+        ("zip,n\n01234,1\n90210,2\n", {"zip": ["01234", "90210"], "n": [1, 2]}),
+        ("tel,n\n+4712345678,1\n+4712345679,2\n", {"tel": ["+4712345678", "+4712345679"], "n": [1, 2]}),
+        (f"key\n{10**22}\n{10**22 + 1}\n", {"key": [str(10**22), str(10**22 + 1)]}),
+        (
+            "born\n13/2/65\n1/3/05\n1/3/2065\n",
+            {"born": [datetime.date(*day) for day in ((1965, 2, 13), (2005, 3, 1), (2065, 3, 1))]},
+        ),
+        ("Ann,a@b.org\nBo,c@d.org\n", {"1": ["Ann", "Bo"], "2": ["a@b.org", "c@d.org"]}),
+        ("c\nNA\nDE\nFR\nUS\n", {"c": ["NA", "DE", "FR", "US"]}),
+        ("gene,n\nAa,1\naa,2\nNone,3\n", {"gene": ["Aa", "aa", "None"], "n": [1, 2, 3]}),
+        ("p,q\n$5,10%\n$7.5,20%\n", {"p": [5, 7.5], "q": [10, 20]}),
+        ("c,2019,2020\nx,1.5,2.5\ny,3.5,1.5\n", {"c": ["x", "y"], "2019": [1.5, 3.5], "2020": [2.5, 1.5]}),
+        ('a,b\n"two\nlines",1\n"say ""hi""",2\n', {"a": ["two lines", 'say "hi"'], "b": [1, 2]}),
+        (
+            "t\n2024-01-01T10:00:00+02:00\n2024-01-01T10:00-05:30\n2024-01-01T10:00:00Z\n",
+            {"t": [datetime.datetime(2024, 1, 1, *t) for t in ((8,), (15, 30), (10,))]},
+        ),
+        ("t,n\n9:30,1\n23:05,2\n", {"t": [datetime.timedelta(minutes=m) for m in (570, 1385)], "n": [1, 2]}),
+        ('"a""; DROP TABLE cells; --",b\n1,2\n3,4\n', {'a"; DROP TABLE cells; --': [1, 3], "b": [2, 4]}),
+    ],
+)
+def test_special_columns(read, text, expected):
+    assert read(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "option", "expected"),
+    [
+        (
+            "d,n\n01/02/2024,1\n03/04/2024,2\n",
+            "'01/02/2024' at line 2.*--dates",
+            {"dates": "mdy"},
+            datetime.date(2024, 1, 2),
+        ),
+        ("d;n\n1.234;1\n2.500;2\n", "'1.234' at line 2.*--decimal", {"decimal": ","}, 1234),
+        ('d,n\n"1,234",1\n"2,500",2\n', "'1,234' at line 2.*--decimal", {"decimal": "."}, 1234),
+        (
+            "d,n\n1,1\n\n2,2\nunknown,3\n4,4\n",
+            "'d' holds numbers, but has 'unknown' at line 5.*--na",
+            {"gaps": ["unknown"]},
+            1,
+        ),
+        ("d,n\n1,1\n2,2\n3+,3\n", "has '3\\+' at line 4.*--kind", {"as_text": ["d"]}, "1"),
+        (
+            "d,x\nd,y\nd,y\ne,z\ne,z\n",
+            "line 1 could be a header or a row; pass --header",
+            {"header": True},
+            "d",
+        ),
+    ],
+)
+def test_a_doubt_names_the_cell_and_the_option_that_settles_it(read, text, message, option, expected):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+    assert read(text, **option)["d"][0] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "it is empty"),
+        ("a,b\n", "no rows"),
+        ("1,2\n5,9\n7,3\n2,8\n", "line 1 could be a header or a row"),
+        ("c,2010,2020\nx,1.5,2.5\ny,3.5,1.5\n", "line 1 could be a header or a row"),
+        ("Ann,NA\nBo,3\nCy,4\n", "line 1 could be a header or a row"),
+        ("Ann,\nBo,3\nCy,4\n", "line 1 could be a title or a row; pass --skip 1 or --skip 0"),
+        ("a,a\n1,2\n", "two columns called 'a'"),
+        (CLEAN + "Oslo,2024-01-01\n", "line 6 has fewer than the table's 5 cells"),
+        (CLEAN + "Oslo,2024-01-01,1,1,true,extra\n", "line 6 has more than the table's 5 cells"),
+        (CLEAN.replace("02-01", "02-30"), "holds dates, but has '2024-02-30' at line 3"),
+        (CLEAN.replace("Oslo", "Tromsø").encode("latin-1"), "not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_broken_file_is_named(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
