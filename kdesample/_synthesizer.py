@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from kdesample._base import checks as check
 from kdesample._base.progress import progress
 from kdesample._base.types import Array, Data, Eps, Seed
+from kdesample._floor import Floor
 from kdesample._kde import describe_weights
 from kdesample._samplers.generate import METHODS
 from kdesample._saving.fields import Fields
@@ -21,22 +22,25 @@ from kdesample._tables.cells.from_native import place_of
 from kdesample._tables.cells.table import Table
 from kdesample._tables.cells.to_native import with_columns, write_cells
 from kdesample._tables.columns.kinds import KINDS, REPLACED
-from kdesample._tables.columns.levels import Levels
-from kdesample._tables.joint.fitting import fit_table
+from kdesample._tables.joint.completing import imputed, log_densities
+from kdesample._tables.joint.describing import column_notes, node_weights
+from kdesample._tables.joint.drawing import Drawer
+from kdesample._tables.joint.fitting import Options, fit_table
 from kdesample._tables.joint.model import TableModel
 from kdesample._tables.text.column import Reading
 from kdesample._tables.text.parsing import read_spelled
 
 MOST_COLUMNS = 200
+_RULES_SHOWN = 20
 _PIECE = 2_000_000  # cells that are drawn at a time
 
 
 class Synthesizer(Saved):
     """New rows for a real table, with categories, whole numbers, dates and gaps.
 
-    Each numeric column is mapped to normal scores, and the scores and categories are modelled together by
-    Q-aggregated, cluster-shaped KDEs. Names, ids and free text are replaced by placeholders. None of this is
-    differential privacy.
+    A core of columns is modelled together by Q-aggregated, cluster-shaped KDEs. Every other column follows
+    from those before it, by a rule or by the rows in the same nodes of a tree. Held-out rows choose the core.
+    Names, ids and free text are replaced by placeholders. None of this is differential privacy.
 
     Parameters
     ----------
@@ -48,6 +52,9 @@ class Synthesizer(Saved):
         negative stays so, unless its lower bound says otherwise.
     periodic : dict, optional
         `{column: (start, end)}` for an angle or an hour, such as `(0, 360)`.
+    rules : list of str, optional
+        What every new row must keep, beside the rules that are found, such as `"net = gross - tax"` or
+        `"start <= end"`. A rule holds column names, numbers, `+ - * / **`, brackets and one comparison.
     rng : seed
         For the fit, which is repeatable by default.
 
@@ -55,8 +62,11 @@ class Synthesizer(Saved):
     ----------
     kinds_ : dict
         How each column was read.
+    rules_ : list of str
+        The rules that new rows keep, found and given.
     bandwidths_, weights_ : array (members,)
-        The candidates and their weights in the model.
+        The core's candidates and their weights. Without a core, the sizes of the nodes that the followers
+        mix, and their mean weights.
 
     Examples
     --------
@@ -81,11 +91,13 @@ class Synthesizer(Saved):
         kinds: Mapping[Any, str] | None = None,
         bounds: Mapping[Any, Any] | None = None,
         periodic: Mapping[Any, Any] | None = None,
+        rules: Sequence[str] | None = None,
         rng: Seed = 0,
     ) -> None:
         self.kinds = kinds
         self.bounds = bounds
         self.periodic = periodic
+        self.rules = rules
         self.rng = rng
 
     def fit(self, table: Data, y: Any = None) -> Self:
@@ -105,10 +117,14 @@ class Synthesizer(Saved):
             check.choice(kind, f"the kind of column {name!r}", KINDS)
         if table.library is not None:
             columns = [_parsed(cells, kinds.get(cells.name)) for cells in columns]
-        self._model, fit = fit_table(columns, kinds, bounds, periodic, np.random.default_rng(self.rng))
+        options = Options(kinds, bounds, periodic, () if self.rules is None else self.rules)
+        self._model, fit = fit_table(columns, options, np.random.default_rng(self.rng))
         self._library = table.library
-        self.weights_ = fit.weights
-        self.bandwidths_ = np.resize(fit.dictionary.bandwidths, len(fit.weights))
+        if fit is None:
+            self.bandwidths_, self.weights_ = node_weights(self._model)
+        else:
+            self.bandwidths_ = np.resize(fit.dictionary.bandwidths, len(fit.weights))
+            self.weights_ = fit.weights
         if hidden := [
             repr(name) for name, kind in self.kinds_.items() if kind in REPLACED and name not in kinds
         ]:
@@ -120,17 +136,25 @@ class Synthesizer(Saved):
         """How each column was read."""
         return {column.name: column.kind for column in self._model.columns}
 
+    @property
+    def rules_(self) -> list[str]:
+        """The rules that new rows keep."""
+        return self._model.rules.describe()
+
     def summary(self) -> str:
-        """A line for each column, saying how it was read, and one for the bandwidths that have weight."""
-        columns = self._model.columns
-        notes = [column.describe() + (", with gaps" if column.gaps else "") for column in columns]
-        for link in self._model.links:
-            if isinstance(columns[link.target], Levels):
-                notes[link.target] += f", follows from {columns[link.source].name}"
-        width = max(len(str(column.name)) for column in columns)
-        lines = [f"{column.name!s:{width}}  {note}" for column, note in zip(columns, notes, strict=True)]
-        weights = np.where(self.weights_ < 1e-3, 0, self.weights_)
-        return "\n".join([*lines, describe_weights(self.bandwidths_, weights)])
+        """How each column was read and what it follows from, the rules, and the core's bandwidths."""
+        names = [str(name) for name in self.kinds_]
+        width = max(map(len, names))
+        lines = [
+            f"{name:{width}}  {note}" for name, note in zip(names, column_notes(self._model), strict=True)
+        ]
+        rules = self.rules_
+        lines += [f"rule: {rule}" for rule in rules[:_RULES_SHOWN]]
+        if len(rules) > _RULES_SHOWN:
+            lines.append(f"and {len(rules) - _RULES_SHOWN} more rules, which rules_ lists")
+        if self._model.core:
+            lines.append(describe_weights(self.bandwidths_, np.where(self.weights_ < 1e-3, 0, self.weights_)))
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return f"{self._call()}\n{self.summary()}" if self.__sklearn_is_fitted__() else self._call()
@@ -151,7 +175,7 @@ class Synthesizer(Saved):
         given : dict, optional
             `{column: value}` for the rows to have. The other columns are drawn given those. None is a gap.
         method, eps
-            As for `KDE.sample`. The sampler moves the numeric columns, and the categories follow.
+            As for `KDE.sample`. The sampler moves the core's numeric columns, and the others follow.
         """
         size = check.sample_size(n, 3 * len(self._model.columns))
         batches = [
@@ -181,9 +205,10 @@ class Synthesizer(Saved):
                 raise ValueError(f"given takes one value for column {name!r}, not {value!r}")
             j = place_of(name, list(self.kinds_))
             fixed[j] = columns[j].parsed(Cells.of_objects(name, [value]))
-        sizes = in_pieces(n, len(columns), method)
-        pieces = self._model.pieces(sizes, fixed, method, eps, np.random.default_rng(rng))
-        return (Table(piece, self._library) for piece in pieces)
+        Floor.of(eps)  # a wrong one is refused even where no score is needed
+        drawer = Drawer(self._model, fixed, np.random.default_rng(rng))
+        pieces = in_pieces(n, len(columns), method)
+        return (Table(drawer.cells(size, start, method, eps), self._library) for start, size in pieces)
 
     def _matched(self, data: Data) -> tuple[Table, list[Cells]]:
         """The table of the model's columns, and those with their text parsed."""
@@ -195,12 +220,13 @@ class Synthesizer(Saved):
         return table, [column.parsed(cells) for column, cells in pairs]
 
     def logpdf(self, table: Data) -> Array:
-        """Each row's log-density (m,), with gaps summed out and placeholder columns ignored.
+        """Each row's log-density (m,), with placeholder columns ignored.
 
-        It is exact for continuous columns and categories. An integer, a date or a popular value contributes
-        its probability, and a rounded number its probability over the rounding step; those are approximate.
+        A gap counts as a gap in a column that had some, and is otherwise summed out. An integer, a date or a
+        popular value contributes its probability, and a rounded number its probability over the rounding
+        step. A row that breaks a rule gets a tiny density.
         """
-        return self._model.logpdf(self._matched(table)[1])
+        return log_densities(self._model, self._matched(table)[1])
 
     def score(self, table: Data, y: Any = None) -> float:
         """The total log-likelihood, as in scikit-learn."""
@@ -209,16 +235,17 @@ class Synthesizer(Saved):
     def impute(self, table: Data, *, rng: Seed = None) -> Data:
         """A copy of the table with each gap filled by a draw given the rest of its row.
 
-        Gaps stay in the columns that are replaced by placeholders. Call it again for multiple imputation.
+        Gaps stay where a rule requires them, and in the columns that are replaced by placeholders. Call it
+        again for multiple imputation.
         """
         matched, read = self._matched(table)
         found = matched.columns
         columns = self._model.columns
-        drawn = self._model.impute(read, np.random.default_rng(rng))
+        drawn = imputed(self._model, read, np.random.default_rng(rng))
         filled = {
             found[j].name: filled_with(found[j], read[j], drawn[j])
             for j, column in enumerate(columns)
-            if read[j].missing.any() and not column.replaced and not drawn[j].missing.all()
+            if not column.replaced and (read[j].missing & ~drawn[j].missing).any()
         }
         if matched.library == "numpy":  # an array has one type, which the filled columns must take too
             return write_cells(
@@ -236,12 +263,12 @@ class Synthesizer(Saved):
         read_synthesizer(self, fields)
 
 
-def in_pieces(n: int, columns: int, method: str) -> Iterator[int]:
-    """The sizes of the pieces to draw n rows in, under a progress bar. Sobol points cannot be split."""
+def in_pieces(n: int, columns: int, method: str) -> Iterator[tuple[int, int]]:
+    """The starts and sizes of the pieces of n rows, under a progress bar. Sobol points cannot be split."""
     size = {"direct": _PIECE // columns, "sobol": max(n, 1)}.get(method, 2**14)
     with progress(n, "sampling") if n > size else contextlib.nullcontext(lambda done: None) as tick:
         for start in range(0, max(n, 1), size):
-            yield min(size, n - start)
+            yield start, min(size, n - start)
             tick(size)
 
 

@@ -77,3 +77,24 @@ def orders(n, seed=0):
             "weight": rng.gamma(3, size=n).round(2),
         }
     )
+
+
+def visits(n, seed=0):
+    """Timestamps in office hours across a change of the clocks, a sentinel, and levels that never meet."""
+    rng = np.random.default_rng(seed)
+    days = pd.bdate_range("2025-02-03", "2025-05-30")
+    minutes = pd.to_timedelta(rng.integers(9 * 60, 17 * 60, n), "min")
+    start = pd.Series(days[rng.integers(len(days), size=n)] + minutes).dt.tz_localize("Europe/Berlin")
+    sex = rng.choice(["F", "M"], n)
+    ward = np.where((sex == "F") & (rng.random(n) < 0.4), "maternity", rng.choice(["heart", "eye"], n))
+    broken = (ward == "eye") & (rng.random(n) < 0.5)
+    return pd.DataFrame(
+        {
+            "start": start,
+            "end": start + pd.to_timedelta(rng.gamma(3, 8, n).round(), "min"),
+            "sex": sex,
+            "ward": ward,
+            "age": np.where(ward == "maternity", rng.integers(20, 30, n), rng.integers(18, 66, n)),
+            "reading": np.where(broken, -200, rng.normal(40, 8, n).round(1)),
+        }
+    )

@@ -23,6 +23,8 @@ LAYERS = [
     ["_saving"],
     ["_tables.report"],
     ["_tables.joint"],
+    ["_tables.followers"],
+    ["_tables.rules"],
     ["_tables.columns"],
     ["_fit"],
     ["_aggregation", "_samplers"],

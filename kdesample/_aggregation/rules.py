@@ -56,19 +56,30 @@ def weigh(
         tick(1 / count)
     if np.isnan(densities).any() or np.isposinf(densities).any():
         raise ValueError(f"density {np.argmin((densities < np.inf).all(axis=0))} returned NaN or infinity")
+    risk_weights = None if risk == "weighted" else _log_weights(risk, points)
+    evidence = evidence_from(densities, shares, risk_weights)
+    return evidence._replace(gram=_exact_gram(members)) if draws and exact else evidence
+
+
+def evidence_from(densities: Array, shares: Array, risk_weights: Array | None = None) -> Evidence:
+    """From the members' log-densities at the held-out rows, and then at any draws from their uniform mixture.
+
+    By default, the risk's weight function is one over that mixture.
+    """
+    n = len(shares)
+    count = densities.shape[1]
     uniform = np.maximum(log_sum(densities) - math.log(count), -1e300)
-    risk_weights = -uniform if risk == "weighted" else _log_weights(risk, points)
+    if risk_weights is None:
+        risk_weights = -uniform
     gram = np.full((count, count), -np.inf)
-    if draws and exact:
-        gram = _exact_gram(members)
-    elif draws:
-        # The draws come from the uniform mixture. All entries share them, so the matrix is semidefinite.
-        roots = (densities + (risk_weights - uniform)[:, None] / 2)[len(rows) :]
+    if len(densities) > n:
+        # All entries share the draws, so the matrix is semidefinite.
+        roots = (densities + (risk_weights - uniform)[:, None] / 2)[n:]
         tops = np.maximum(roots.max(axis=0), -1e300)
         scaled = np.exp(roots - tops)
         with np.errstate(divide="ignore"):
             gram = np.log(scaled.T @ scaled / len(scaled)) + tops + tops[:, None]
-    return Evidence(densities[: len(rows)], risk_weights[: len(rows)], shares, gram)
+    return Evidence(densities[:n], risk_weights[:n], shares, gram)
 
 
 def _log_weights(risk: Risk, points: Array) -> Array:

@@ -69,6 +69,7 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("fitting").add_argument
     add("--bounds", **_per_column(_range, "LOW..HIGH"), help="either end may be empty")
     add("--periodic", **_per_column(_range, "START..END"), help="an angle or an hour")
+    add("--rule", action="append", default=[], help="what every row must keep, such as 'start <= end'")
     _add_reading(command)
 
 

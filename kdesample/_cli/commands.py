@@ -34,8 +34,10 @@ def sample(arguments: Namespace) -> None:
     _check_output(arguments.output, arguments.table)
     format_of(arguments.output)
     if Path(arguments.table).suffix.lower() == ".npz":
-        if arguments.kind or arguments.bounds or arguments.periodic:
-            raise ValueError("--kind, --bounds and --periodic change a fit, and this model is already fitted")
+        if arguments.kind or arguments.bounds or arguments.periodic or arguments.rule:
+            raise ValueError(
+                "--kind, --bounds, --periodic and --rule change a fit, and this model is already fitted"
+            )
         model = load(arguments.table)
         n = 1000
     else:
@@ -71,7 +73,7 @@ def _kde_pieces(
         raise ValueError("this model's columns are numbers, so --given takes only numbers") from None
     mixture = kde.mixture_.conditional(values)
     rng = np.random.default_rng(arguments.seed)
-    for size in in_pieces(n, len(names), arguments.method):
+    for _, size in in_pieces(n, len(names), arguments.method):
         columns = list(generate.sample(mixture, size, arguments.method, "auto", rng).T)
         for j in sorted(values):
             columns.insert(j, np.full(size, values[j]))
@@ -162,7 +164,10 @@ def _fitted(arguments: Namespace) -> tuple[Synthesizer, int]:
         by_column([(name, tuple(_end(name, end) for end in ends)) for name, ends in pairs])
         for pairs in (arguments.bounds, arguments.periodic)
     )
-    model = Synthesizer(kinds=by_column(arguments.kind), bounds=bounds, periodic=periodic).fit(table)
+    kinds = by_column(arguments.kind)
+    model = Synthesizer(kinds=kinds, bounds=bounds, periodic=periodic, rules=arguments.rule or None).fit(
+        table
+    )
     if not arguments.quiet:
         print(f"read {len(table):,} rows\n{model.summary()}", file=sys.stderr)
     return model, len(table)

@@ -95,12 +95,22 @@ def cross_fit(dictionary: Dictionary, rows: Rows, rule: Rule, folds: int, rng: n
     return Fit.of(dictionary, fitted, rule, evidence, rows)
 
 
+def fit_on_splits(
+    dictionary: Dictionary,
+    rows: Rows,
+    splits: Sequence[tuple[Rows, Rows]],
+    rule: Rule,
+    rng: np.random.Generator,
+) -> Fit:
+    """Keep the very members that were weighed. With one split, the oracle inequality covers this."""
+    fitted, evidence = _judge(dictionary, splits, rule, rng)
+    return Fit.of(dictionary, fitted, rule, evidence, rows)
+
+
 def single_split(
     dictionary: Dictionary, training: Rows, held_out: Rows, rule: Rule, rng: np.random.Generator
 ) -> Fit:
-    """Keep the very members that were weighed, which is the case that the oracle inequality covers."""
-    fitted, evidence = _judge(dictionary, [(training, held_out.at_most(_TRIAL_ROWS, rng))], rule, rng)
-    return Fit.of(dictionary, fitted, rule, evidence, training)
+    return fit_on_splits(dictionary, training, [(training, held_out.at_most(_TRIAL_ROWS, rng))], rule, rng)
 
 
 def best_family(rows: Rows, rng: np.random.Generator) -> Family:

@@ -7,12 +7,13 @@ Python threads call it, and would kill a forked child.
 import functools
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from kdesample._kernels.jit import CONFIG
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Costs are rough nanoseconds on one core.
@@ -56,6 +57,11 @@ def in_slices(work: Callable[[slice], Result], count: int, size: int) -> Iterato
     finally:
         for future in running:
             future.cancel()
+
+
+def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield `work(item)` in order. Work that itself spread over the cores would wait for ever."""
+    return in_slices(lambda part: work(items[part.start]), len(items), 1)
 
 
 def for_slices(work: Callable[[slice], object], count: int, cost: float, multiple: int = 1) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from kdesample._saving.fields import Fields, tupled
 from kdesample._tables.cells.source import Categories, SourceType
 from kdesample._tables.cells.spelling import BooleanSpelling, DateSpelling, NumberSpelling, Spelling
+from kdesample._tables.columns.calendar import Calendar
 from kdesample._tables.columns.column import Column
 from kdesample._tables.columns.levels import Levels, Pseudonyms
 from kdesample._tables.columns.numbers import Numbers
@@ -35,8 +36,11 @@ def write_column(column: Column) -> dict[str, Any]:
         "decimals": column.decimals,
         "monthly": column.monthly,
         "period": column.period and np.array(column.period, float),
-        "declared": column.declared,
-        "map": write_map(column.map),
+        "bounds": np.array(column.bounds),
+        "lower_declared": column.declared[0],
+        "upper_declared": column.declared[1],
+        "sentinels": list(column.sentinels),
+        "calendar": column.calendar and _write_calendar(column.calendar),
     }
 
 
@@ -73,8 +77,35 @@ def _read_numbers(name: Any, source: SourceType, fields: Fields) -> Numbers:
         decimals=fields.number("decimals", int, 0, 22),
         monthly=fields.flag("monthly"),
         period=period,
-        declared=fields.flag("declared"),
-        map=read_map(fields.record("map")),
+        bounds=tuple(fields.rising("bounds", 2, np.inf).tolist()),
+        declared=(fields.flag("lower_declared"), fields.flag("upper_declared")),
+        sentinels=tuple(map(float, fields.raw("sentinels"))),
+        calendar=_read_calendar(fields.record("calendar")) if fields.has("calendar") else None,
+    )
+
+
+def _write_calendar(calendar: Calendar) -> dict[str, Any]:
+    return {
+        "per_day": calendar.per_day,
+        "epoch": calendar.epoch,
+        "changes": calendar.changes,
+        "offsets": calendar.offsets,
+        "times": calendar.times,
+        "stretched": calendar.stretched,
+    }
+
+
+def _read_calendar(fields: Fields) -> Calendar:
+    changes = fields.rising("changes", None)
+    times = fields.rising("times", None, 7)
+    fields.require(len(times) >= 2, "times", "span a week")
+    return Calendar(
+        per_day=fields.number("per_day", float, 1),
+        epoch=fields.number("epoch"),
+        changes=changes,
+        offsets=fields.floats("offsets", len(changes) + 1, least=-1, most=1),
+        times=times,
+        stretched=fields.rising("stretched", len(times), 7.001),
     )
 
 

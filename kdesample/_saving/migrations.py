@@ -48,9 +48,60 @@ def _kde_from_1(state: Record) -> Record:
 
 
 def _synthesizer_from_1(state: Record) -> Record:
+    """It is a core with no followers. Each of its links becomes a lookup for each variable of its target."""
     model = state["model"]
-    library = None if state["library"] == "cells" else state["library"]
-    return state | model | {"library": library, "columns": list(map(_column_from_1, model["columns"]))}
+    columns = list(map(_column_from_1, model["columns"]))
+    variables = [[j, role] for j, column in enumerate(columns) for role in _roles_in_1(column)]
+    linked = {link["target"] for link in model["links"]}
+    coded = [
+        j for j, column in enumerate(columns) if _levels_in_1(column) + column["gaps"] > 1 and j not in linked
+    ]
+    maps = [column["map"] | {"column": j} for j, column in enumerate(columns) if column["type"] == "numbers"]
+    formulas = [formula for link in model["links"] for formula in _lookups_from_1(link, columns, variables)]
+    unused = {"cuts": np.zeros(0), "centres": np.zeros(1), "heights": np.zeros(1)}
+    return state | {
+        "params": state["params"] | {"rules": None},
+        "library": None if state["library"] == "cells" else state["library"],
+        "columns": columns,
+        "variables": variables,
+        "encoders": [unused] * len(variables),
+        "rules": {"formulas": formulas, "constraints": [], "orders": []},
+        "core": model | {"maps": maps, "coded": np.array(coded, np.int64)},
+        "steps": [{"variable": formula["target"], "followers": []} for formula in formulas],
+        "log_acceptance": 0.0,
+        "leniency": [],
+    }
+
+
+def _levels_in_1(column: Record) -> int:
+    """How many codes it has, apart from a gap."""
+    return len(column["values"]) if column["class"] == "Levels" else 1
+
+
+def _roles_in_1(column: Record) -> list[str]:
+    levels = _levels_in_1(column)
+    has = {"state": column["gaps"] and levels > 0, "level": levels > 1, "number": column["type"] == "numbers"}
+    return [role for role in has if has[role]]
+
+
+def _lookups_from_1(link: Record, columns: list[Record], variables: list[list[Any]]) -> list[Record]:
+    """A link's table is by the source's code, or by its range with a gap last. It gives the target's code."""
+    source = columns[link["source"]]
+    role = "number" if link["cuts"] is not None else "level" if _levels_in_1(source) > 1 else "state"
+    codes = np.asarray(link["table"], float)
+    if role == "state" or (role == "level" and not source["gaps"]):
+        codes = np.r_[codes, -1]  # a lookup's last entry is for an absent source
+    gap = codes == _levels_in_1(columns[link["target"]])
+    results = {"state": (gap * 1.0, codes >= 0), "level": (codes.clip(0) * ~gap, (codes >= 0) & ~gap)}
+    if not source["gaps"]:
+        results = {name: (table, np.r_[applies[:-1], False]) for name, (table, applies) in results.items()}
+    common = {"type": "lookup", "rate": 0.0, "tolerance": 0.0, "cuts": link["cuts"]}
+    common["source"] = variables.index([link["source"], role])
+    return [
+        common | {"target": variables.index([link["target"], name]), "table": table, "applies": applies}
+        for name, (table, applies) in results.items()
+        if [link["target"], name] in variables
+    ]
 
 
 def _column_from_1(column: Record) -> Record:
@@ -76,6 +127,11 @@ def _column_from_1(column: Record) -> Record:
         "type": "pseudonyms" if column["kind"] == "pseudonym" else kind,
         "source": source,
         "period": period,
+        "bounds": column.get("map", {}).get("bounds"),
+        "lower_declared": column.get("declared"),
+        "upper_declared": column.get("declared"),
+        "sentinels": [],
+        "calendar": None,
     }
 
 

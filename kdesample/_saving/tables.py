@@ -6,26 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from kdesample._saving.columns import read_column, write_column
+from kdesample._saving.columns import read_column, read_map, write_column, write_map
 from kdesample._saving.densities import read_mixture, write_mixture, write_seed
 from kdesample._saving.fields import Fields, tupled
+from kdesample._saving.followers import read_encoder, read_follower, write_follower
+from kdesample._saving.rules import read_orders, read_rules, write_orders, write_rules
 from kdesample._tables.cells.table import LIBRARIES
-from kdesample._tables.columns.column import Column
-from kdesample._tables.columns.numbers import Numbers
+from kdesample._tables.columns.variables import Variables
+from kdesample._tables.followers.features import Encoder
 from kdesample._tables.joint.components import Components
-from kdesample._tables.joint.links import Link
-from kdesample._tables.joint.model import TableModel, layout_of
+from kdesample._tables.joint.core import Core
+from kdesample._tables.joint.model import TableModel
+from kdesample._tables.joint.steps import Step
 
 _BY_COLUMN = ("kinds", "bounds", "periodic")  # the options that are dicts
 
 
 def write_synthesizer_params(params: dict[str, Any]) -> dict[str, Any]:
-    return {name: _to_pairs(params[name]) for name in _BY_COLUMN} | {"rng": write_seed(params["rng"])}
+    by_column = {name: _to_pairs(params[name]) for name in _BY_COLUMN}
+    rules = None if params["rules"] is None else list(params["rules"])
+    return by_column | {"rules": rules, "rng": write_seed(params["rng"])}
 
 
 def read_synthesizer_params(fields: Fields) -> dict[str, Any]:
     by_column = {name: dict(tupled(fields.raw(name))) if fields.has(name) else None for name in _BY_COLUMN}
-    return by_column | {"rng": fields.raw("rng")}
+    return by_column | {
+        "rules": fields.texts("rules") if fields.has("rules") else None,
+        "rng": fields.raw("rng"),
+    }
 
 
 def _to_pairs(option: Mapping[Any, Any] | None) -> list[Any] | None:
@@ -40,21 +48,29 @@ def _to_pairs(option: Mapping[Any, Any] | None) -> list[Any] | None:
 
 
 def write_synthesizer(synthesizer: Any) -> dict[str, Any]:
-    model = synthesizer._model
-    components = model.components
+    model: TableModel = synthesizer._model
+    pairs = zip(model.variables, model.encoders, strict=True)
     return {
         "library": synthesizer._library,
         "bandwidths": synthesizer.bandwidths_,
         "weights": synthesizer.weights_,
         "columns": [write_column(column) for column in model.columns],
-        "links": [
-            {"target": k.target, "source": k.source, "table": k.table, "cuts": k.cuts} for k in model.links
+        "variables": _listed(model.variables),
+        "encoders": [None if variable.n_levels else encoder._asdict() for variable, encoder in pairs],
+        "rules": write_rules(model.rules),
+        "core": model.core and _write_core(model.core),
+        "steps": [
+            {"variable": step.variable, "followers": list(map(write_follower, step.followers))}
+            for step in model.steps
         ],
-        "mixture": write_mixture(components.mixture),
-        "own": components.own,
-        "keep": components.keep,
-        "chances": components.chances,
+        "log_acceptance": model.log_acceptance,
+        "leniency": write_orders(model.leniency),
     }
+
+
+def _listed(variables: Variables) -> list[list[Any]]:
+    """Other fields name a variable by its place in this list."""
+    return [[variable.column, variable.role.name.lower()] for variable in variables]
 
 
 def read_synthesizer(synthesizer: Any, fields: Fields) -> None:
@@ -62,22 +78,54 @@ def read_synthesizer(synthesizer: Any, fields: Fields) -> None:
     synthesizer._library = fields.text("library", LIBRARIES) if fields.has("library") else None
     synthesizer.bandwidths_ = fields.floats("bandwidths", None, least=0)
     synthesizer.weights_ = fields.floats("weights", len(synthesizer.bandwidths_), least=0)
-    columns = [read_column(column) for column in fields.records("columns")]
-    links = [_read_link(link, columns) for link in fields.records("links")]
-    numeric, coded, edges = layout_of(columns, links)
+    variables = Variables([read_column(column) for column in fields.records("columns")])
+    fields.require(fields.raw("variables") == _listed(variables), "variables", "be those of the columns")
+    encoders = [
+        Encoder.of_levels(variable.n_levels) if variable.n_levels else read_encoder(encoder)
+        for variable, encoder in zip(variables, fields.records("encoders"), strict=True)
+    ]
+    model = TableModel(
+        read_rules(fields.record("rules"), variables),
+        _read_core(fields.record("core"), variables) if fields.has("core") else None,
+        [_read_step(step, variables, encoders) for step in fields.records("steps")],
+        encoders,
+        fields.number("log_acceptance", float, -100, 0),
+        read_orders(fields, "leniency", variables),
+    )
+    fields.require(sorted(model.order) == list(range(len(variables))), "steps", "draw each variable once")
+    synthesizer._model = model
+
+
+def _read_step(fields: Fields, variables: Variables, encoders: Sequence[Encoder]) -> Step:
+    v = fields.index("variable", len(variables))
+    return Step(
+        v, [read_follower(follower, v, variables, encoders) for follower in fields.records("followers")]
+    )
+
+
+def _write_core(core: Core) -> dict[str, Any]:
+    return {
+        "maps": [write_map(quantiles) | {"column": j} for j, quantiles in core.maps.items()],
+        "coded": np.array(core.coded, np.int64),
+        "mixture": write_mixture(core.components.mixture),
+        "own": core.components.own,
+        "keep": core.components.keep,
+        "chances": core.components.chances,
+    }
+
+
+def _read_core(fields: Fields, variables: Variables) -> Core:
+    columns = variables.columns
+    maps = {saved.index("column", len(columns)): read_map(saved) for saved in fields.records("maps")}
+    fields.require(all(columns[j].is_numeric for j in maps), "maps", "be of numbers")
+    coded = fields.indices("coded", None, below=len(columns)).tolist()
+    edges = np.cumsum([0, *(columns[j].n_codes for j in coded)])
     mixture = read_mixture(fields.record("mixture"))
-    fields.require(mixture.d == max(len(numeric), 1), "mixture", "have a score for each column of numbers")
+    fields.require(mixture.d == max(len(maps), 1), "mixture", "have a score for each map")
+    is_full = mixture.dtype == np.float64 and mixture.covariances.diagonal(0, 1, 2).all()
+    fields.require(is_full, "mixture", "be in float64, and vary in every score")
     blocks = len(mixture.sizes)
     own = fields.indices("own", mixture.n_centres, len(coded), below=np.diff(edges)).astype(np.int16)
     keep = fields.floats("keep", blocks, least=0, most=1 - 1e-9)
     chances = fields.floats("chances", blocks, edges[-1], least=1e-300, most=1.001)
-    synthesizer._model = TableModel(columns, links, Components(mixture, own, keep, chances, edges))
-
-
-def _read_link(fields: Fields, columns: Sequence[Column]) -> Link:
-    target = fields.index("target", len(columns))
-    source = fields.index("source", len(columns))
-    cuts = fields.rising("cuts", None) if fields.has("cuts") else None
-    fields.require(cuts is None or isinstance(columns[source], Numbers), "cuts", "be of a column of numbers")
-    keys = columns[source].n_codes if cuts is None else len(cuts) + 2
-    return Link(target, source, fields.indices("table", keys, below=columns[target].n_codes), cuts)
+    return Core(variables, maps, coded, Components(mixture, own, keep, chances, edges))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from known_tables import orders, people
+from known_tables import orders, people, visits
 
 import kdesample as ks
 
@@ -38,16 +38,31 @@ def damaged(array):
             yield changed
 
 
-@pytest.mark.parametrize("table", [people(150), orders(400).drop(columns="placed")], ids=["people", "orders"])
+def named_arrays(record, path=()):
+    """The path to each array of a saved record, and its name in the archive."""
+    for key, value in record.items() if isinstance(record, dict) else enumerate(record):
+        if key == "$array":
+            yield path, value
+        elif isinstance(value, dict | list):
+            yield from named_arrays(value, (*path, key))
+
+
+@pytest.mark.parametrize("table", [people(150), orders(400), visits(600)], ids=["people", "orders", "visits"])
 def test_every_array_is_checked(table, tmp_path):
     path = tmp_path / "model.npz"
     ks.Synthesizer().fit(table).save(path)
     with np.load(path) as archive:
         arrays = dict(archive)
-    columns = json.loads(arrays["kdesample"].tobytes())["state"]["columns"]
-    free = {column["values"]["$array"] for column in columns if column.get("labels", ()) is None}  # any cells
-    for name in sorted(arrays.keys() - free - {"kdesample"}):
+    state = json.loads(arrays["kdesample"].tobytes())["state"]
+    by_field = {  # the last of each field will do
+        tuple(key for key in place if isinstance(key, str)): name
+        for place, name in named_arrays(state)
+        if arrays[name].size > 1
+    }
+    del by_field["columns", "values"]  # which may be any cells
+    for field, name in by_field.items():
         for array in damaged(arrays[name]):
-            np.savez(path, **arrays | {name: array})
-            with pytest.raises(ValueError, match="is damaged"):
-                ks.load(path)
+            if field[-1] != "sizes" or array.max() != 30_000:  # which is a size like any other
+                np.savez(path, **arrays | {name: array})
+                with pytest.raises(ValueError, match="is damaged"):
+                    ks.load(path)

@@ -28,11 +28,6 @@ CASES = {
 }
 
 
-def cases(*failing):
-    broken = pytest.mark.xfail(strict=True, reason="the law is not yet the same")
-    return [pytest.param(case, marks=broken if case in failing else ()) for case in CASES]
-
-
 @functools.cache
 def fitted(name):
     model = ks.Synthesizer().fit(TABLES[name](1000))
@@ -58,19 +53,19 @@ def assert_same_columns(new, truth, columns):
         assert stats.ks_2samp(both[: len(new)], both[len(new) :], method="asymp").pvalue > 1e-4, column
 
 
-@pytest.mark.parametrize("case", cases())
+@pytest.mark.parametrize("case", CASES)
 def test_given(case):
     model, given, columns, every, meets = prepared(case)
     assert_same_columns(model.sample(2000, given=given, rng=1), every[meets], columns)
 
 
-@pytest.mark.parametrize("case", cases())
+@pytest.mark.parametrize("case", CASES)
 def test_impute(case):
     model, given, columns, every, meets = prepared(case)
     assert_same_columns(model.impute(only(given, every, 2000), rng=1), every[meets], columns)
 
 
-@pytest.mark.parametrize("case", cases("band", "lookup's source", "lookup's result", "factor"))
+@pytest.mark.parametrize("case", CASES)
 def test_logpdf(case):
     model, given, _, every, meets = prepared(case)
     # In a column that has gaps, a gap is a value like any other. Elsewhere it is summed out.
@@ -79,7 +74,6 @@ def test_logpdf(case):
     assert np.exp(model.logpdf(only(given, every, 1))[0]) == pytest.approx(share, rel=0.08)
 
 
-@pytest.mark.xfail(strict=True, reason="the law is not yet the same")
 def test_impute_leaves_the_gaps_that_sample_always_has():
     model, given, _, every, meets = prepared("presence")
     assert every.reason[meets].isna().all()

@@ -9,19 +9,20 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import LARGEST_INTEGER, Cells
 from kdesample._tables.cells.source import SourceType
+from kdesample._tables.columns.calendar import fit_calendar
 from kdesample._tables.columns.column import Column
 from kdesample._tables.columns.kinds import MOST_LEVELS, REPLACED
 from kdesample._tables.columns.levels import Levels, Pseudonyms
+from kdesample._tables.columns.limits import limits, sentinels
 from kdesample._tables.columns.numbers import Numbers
 from kdesample._tables.columns.placeholders import Placeholders, placeholders
-from kdesample._tables.columns.quantiles import QuantileMap
 
 _CALENDAR = ("0001-01-02", "9999-12-30")  # what Python's dates can hold, in any time zone
 _NANOSECOND_CALENDAR = ("1677-09-23", "2262-04-10")
 
 
 def fit_column(cells: Cells, kind: str, bounds: Any, period: Any) -> Column:
-    """The column's model. The map of one of numbers has only its bounds so far."""
+    """`kind` is one that `infer_kind` gives, and `bounds` and `period` are the user's."""
     if (infinite := np.isinf(cells.values) & ~cells.missing).any():
         raise ValueError(f"column {cells.name!r} has infinity at row {np.argmax(infinite)}")
     source = replace(_source_to_keep(cells, kind), nullable=bool(cells.missing.any()))
@@ -32,7 +33,7 @@ def fit_column(cells: Cells, kind: str, bounds: Any, period: Any) -> Column:
     numbers = _numbers(cells, source, kind)
     if period is not None:
         return _periodic(numbers, cells, period)
-    return _bounded(numbers, cells, bounds)
+    return _with_calendar(_bounded(numbers, cells, bounds), cells)
 
 
 def _source_to_keep(cells: Cells, kind: str) -> SourceType:
@@ -94,8 +95,7 @@ def _numbers(cells: Cells, source: SourceType, kind: str) -> Numbers:
     """A column with its grid, if its values lie on one, and no bounds."""
     present = cells.present
     _require_numbers(cells)
-    unmapped = QuantileMap(np.zeros(0), np.zeros(0), np.array([-np.inf, np.inf]))
-    numbers = Numbers(cells.name, source, dtype=present.dtype.str, map=unmapped)
+    numbers = Numbers(cells.name, source, dtype=present.dtype.str)
     if present.dtype.kind == "f":
         decimals = _decimals(present) if kind == "auto" else {"integer": 0}.get(kind)
         if decimals is None:
@@ -107,7 +107,7 @@ def _numbers(cells: Cells, source: SourceType, kind: str) -> Numbers:
         numbers = replace(numbers, monthly=monthly)
         ticks = present.astype(numbers.unit).astype(np.int64)
     # A few numbers can share a factor by chance.
-    trusted = present.dtype.kind in "mM" or len(np.unique(ticks[:1000])) > 5
+    trusted = present.dtype.kind in "mM" or len(np.unique(ticks)) > 5
     step = int(np.gcd.reduce(ticks - ticks[0])) * trusted or 1
     # The origin is on the grid and near the data, to keep precision, but is not any row's value.
     origin = int(ticks[0]) % step + int(np.median(ticks)) // (step * 2**20) * (step * 2**20)
@@ -151,33 +151,44 @@ def _bounded(column: Numbers, cells: Cells, bounds: Any) -> Numbers:
         row = int(np.argmax(outside))
         value = cells.objects()[row]
         raise ValueError(f"column {cells.name!r} has {value} at row {row}, outside its bounds {bounds}")
-    floor, ceiling = _habits(column, x[~cells.missing])
-    lower = floor if bounds is None or bounds[0] is None else lower
-    upper = ceiling if bounds is None or bounds[1] is None else upper
+    distinct, counts = np.unique(x[~cells.missing], return_counts=True)
+    codes = [] if column.is_temporal else sentinels(column.amounts(distinct), counts)
+    floor, ceiling = _habits(column, np.delete(distinct, codes), np.delete(counts, codes))
+    declared = (False, False) if bounds is None else (bounds[0] is not None, bounds[1] is not None)
+    lower = lower if declared[0] else floor
+    upper = upper if declared[1] else ceiling
+    column = replace(column, declared=declared, sentinels=tuple(distinct[codes].tolist()))
     least, most = ((end - column.origin) / (column.step or 1) for end in _type_range(column, cells))
-    return _within(replace(column, declared=bounds is not None), max(lower, least), min(upper, most))
+    return _within(column, max(lower, least), min(upper, most))
 
 
-def _habits(column: Numbers, x: Array) -> tuple[float, float]:
-    """The positions that the data keep within: one side of zero, and an end at which rows pile up."""
-    distinct, counts = np.unique(x, return_counts=True)
-    floor = -np.inf
-    ceiling = np.inf
+def _habits(column: Numbers, distinct: Array, counts: Array) -> tuple[float, float]:
+    """The positions that the data keep within: their own limits, and one side of zero."""
+    floor, ceiling = limits(distinct, counts, column.step > 0)
     zero = -column.origin / (column.step or 1)
-    if column.kind != "date":
-        floor = zero if distinct[0] >= zero else floor
-        ceiling = zero if distinct[-1] <= zero and distinct[0] < zero else ceiling
-    return distinct[0] if _piled_up(counts) else floor, distinct[-1] if _piled_up(counts[::-1]) else ceiling
+    if column.kind != "date" and distinct[0] >= zero:
+        floor = max(floor, zero)
+    elif column.kind != "date" and distinct[-1] <= zero:
+        ceiling = min(ceiling, zero)
+    return floor, ceiling
 
 
-def _piled_up(counts: Array) -> bool:
-    """Whether the first value is far commoner than those beside it, as full marks or a capped age are."""
-    return len(counts) >= 10 and bool(counts[0] >= max(10, 3 * counts[1:6].max()))
+def _with_calendar(column: Numbers, cells: Cells) -> Numbers:
+    """Dates and timestamps get one if their step divides a day."""
+    if column.kind != "date" or column.monthly or column.ticks_per_amount % column.step:
+        return column
+    per_day = column.ticks_per_amount / column.step
+    x = column.positions(cells)[~cells.missing]
+    return replace(
+        column, calendar=fit_calendar(x, per_day, -column.origin / column.step, column.source.zone)
+    )
 
 
 def _periodic(column: Numbers, cells: Cells, period: Any) -> Numbers:
     """The circle is cut open where it is emptiest."""
     start, stop = _ends(column, period, "periodic")
+    if column.step:  # the circle has the points of the grid from its start up to, but not at, its end
+        start, stop = np.ceil(start), np.ceil(stop)
     length = stop - start
     ordered = np.unique((column.positions(cells)[~cells.missing] - start) % length + start)
     spaces = np.diff(ordered, append=ordered[0] + length)
@@ -185,14 +196,15 @@ def _periodic(column: Numbers, cells: Cells, period: Any) -> Numbers:
     half = 0.5 if column.step else 0.0
     cut = np.floor(cut) + half if column.step else cut
     return _within(
-        replace(column, period=(start, length, cut), declared=True), cut + half, cut + length - half
+        replace(column, period=(start, length, cut), declared=(True, True)), cut + half, cut + length - half
     )
 
 
 def _within(column: Numbers, lower: float, upper: float) -> Numbers:
     """A point of a grid owns the half step on each side of it."""
-    ends = [np.ceil(lower) - 0.5, np.floor(upper) + 0.5] if column.step else [lower, upper]
-    return replace(column, map=replace(column.map, bounds=np.array(ends, float)))
+    if column.step:
+        lower, upper = np.ceil(lower) - 0.5, np.floor(upper) + 0.5
+    return replace(column, bounds=(float(lower), float(upper)))
 
 
 def _ends(column: Numbers, pair: Any, option: str) -> tuple[float, float]:

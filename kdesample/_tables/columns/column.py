@@ -23,6 +23,7 @@ class Column(ABC):
 
     name: Any
     source: SourceType
+    is_numeric: ClassVar[bool] = False  # whether cells have positions
     replaced: ClassVar[bool] = False  # whether new cells are made up, because the real ones identify someone
 
     @property
@@ -35,8 +36,8 @@ class Column(ABC):
         """For `Synthesizer.summary`."""
 
     @abstractmethod
-    def cells(self, scores: Array | None, codes: Array, start: int) -> Cells:
-        """New cells. `start` is how many rows came before these."""
+    def cells(self, codes: Array, positions: Array | None, start: int) -> Cells:
+        """New cells. Only numbers have positions. `start` is how many rows came before these."""
 
     @property
     def gaps(self) -> bool:
@@ -56,16 +57,10 @@ class Column(ABC):
     def codes(self, cells: Cells) -> Array:
         return np.where(cells.missing, self.n_codes - 1 if self.gaps else UNKNOWN, 0)
 
-    def given_code(self, cell: Cells) -> int:
-        """The code of a cell that new rows are to have."""
-        code = int(self.codes(cell)[0])
-        if code >= 0:
-            return code
-        if cell.missing[0]:
+    def require_givable(self, cell: Cells) -> None:
+        """Raise unless new rows can be made to have this cell."""
+        if cell.missing[0] and not self.gaps:
             raise ValueError(f"column {self.name!r} never has None; it has no gaps")
-        levels = [repr(level) for level in self.cells(None, np.arange(self.n_codes), 0).objects()]
-        listed = ", ".join(levels if len(levels) <= 12 else [*levels[:12], "..."])
-        raise ValueError(f"column {self.name!r} never has {cell.objects()[0]!r}; it has {listed}")
 
     def filled(self) -> Array:
         """For each code, whether it is not a gap."""

@@ -38,14 +38,24 @@ class Levels(Column):
     def codes(self, cells: Cells) -> Array:
         if cells.missing.all():
             return super().codes(cells)
-        distinct, which = np.unique(cells.values, return_inverse=True)
+        if cells.labels is None:
+            distinct, which = np.unique(cells.values, return_inverse=True)
+        else:
+            distinct, which = np.arange(len(cells.labels)), cells.values
         found = _keys(Cells(self.name, distinct, np.zeros(len(distinct), bool), cells.labels))
-        levels = _keys(self.cells(None, np.arange(len(self.values)), 0))
+        levels = _keys(self.cells(np.arange(len(self.values)), None, 0))
         known = {key: code for code, key in enumerate(levels)}
         codes = np.array([known.get(key, self.unseen) for key in found], np.int64)
         return np.where(cells.missing, super().codes(cells), codes[which])
 
-    def cells(self, scores: Array | None, codes: Array, start: int) -> Cells:
+    def require_givable(self, cell: Cells) -> None:
+        super().require_givable(cell)
+        if self.codes(cell)[0] < 0:
+            levels = [repr(level) for level in self.cells(np.arange(self.n_codes), None, 0).objects()]
+            listed = ", ".join(levels if len(levels) <= 12 else [*levels[:12], "..."])
+            raise ValueError(f"column {self.name!r} never has {cell.objects()[0]!r}; it has {listed}")
+
+    def cells(self, codes: Array, positions: Array | None, start: int) -> Cells:
         values = np.append(self.values, np.zeros(1, self.values.dtype))[codes]
         return Cells(self.name, values, self._missing(codes), self.labels, self.source)
 

@@ -1,8 +1,8 @@
-"""Fit each numeric column's map to normal scores."""
+"""The core's maps to normal scores, which are smoother than a follower's and are chosen jointly."""
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -15,49 +15,33 @@ from kdesample._fit.clusters import Clusters, cluster_labels
 from kdesample._fit.options import fit_rows
 from kdesample._fit.rows import Rows
 from kdesample._mixture import Mixture
-from kdesample._tables.columns.quantiles import QuantileMap
+from kdesample._tables.columns.marginals import Marginal, Values
 
 _DRAWS = 100_000
 _MOST_VALUES = 3000  # that a column's smooth part is fitted on
 
 
-class Candidate(NamedTuple):
-    map: QuantileMap
-    optimism: float  # by how much its own rows overstate its log-likelihood
-
-
 def candidate_maps(
     x: Array, weights: Array, bounds: Array, rounded: bool, rng: np.random.Generator
-) -> list[Candidate]:
-    """The map of a KDE and, if no value is popular, those of a skewed and of a plain normal law.
+) -> list[Marginal]:
+    """The map of a KDE and, if no value is popular, those of a skewed and of a plain normal law."""
+    values = Values.of(x, weights, bounds, rounded)
+    if not values.rest.any():
+        return [Marginal(values.joined(np.zeros(0), np.zeros(0), bounds), 0)]
+    model, owners, x, weights = _smoothed(values.reined, values.rest, rng)
 
-    A value that recurs more often than chance explains, such as zero or a round amount, keeps its share of
-    the rows. The rest are smoothed, so that no value comes back for having been seen.
-    """
-    distinct, which, counts = np.unique(x, return_inverse=True, return_counts=True)
-    shares = np.bincount(which, weights) / weights.sum()
-    values = _reined_in(distinct, counts)
-    popular = (counts > 1).astype(float)
-    if rounded and len(distinct) >= 10 and popular.any():
-        smooth = _smoothed(values, np.minimum(counts, 3 * np.median(counts)), rng)[0]
-        popular = _popularity(counts, smooth.pdf(distinct))
-    atoms = (distinct[popular > 0], (shares * popular)[popular > 0])
-    rest = shares * (1 - popular)
-    if not rest.any():
-        return [Candidate(_joined(*atoms, np.zeros(0), np.zeros(0), bounds), 0)]
-    model, owners, x, weights = _smoothed(values, rest, rng)
-
-    def candidate(draws: Array, optimism: float) -> Candidate:
-        return Candidate(
-            _joined(*atoms, *_knots(draws, bounds, int(len(which) * rest.sum())), bounds), optimism
-        )
+    def candidate(draws: Array, optimism: float) -> Marginal:
+        return Marginal(values.joined(*_knots(draws, bounds, values.n_smooth), bounds), optimism)
 
     draws = model.sample(_DRAWS, rng=rng).ravel()
-    if len(x) < 10 or popular.any() or (counts > 1).mean() > 0.1:
+    if len(x) < 10 or values.popular.any() or (values.counts > 1).mean() > 0.1:
         return [candidate(draws, 0)]
-    optimism = weights @ np.minimum(model.logpdf(x) - leave_one_out(model, x[:, None], owners), 3) + 1 / len(
-        x
-    )
+    # A map is coarser than its KDE, and so may flatter its own rows less.
+    scores, slopes = candidate(draws, 0).map.to_scores(x)
+    mapped = np.log(slopes.clip(1e-300)) - scores**2 / 2 - np.log(2 * np.pi) / 2
+    held_out = leave_one_out(model, x[:, None], owners)
+    flattery = [weights @ np.clip(own - held_out, -3, 3) for own in (model.logpdf(x), mapped)]
+    optimism = max(min(flattery), 0) + 1 / len(x)
     return [
         candidate(draws, optimism),
         candidate(_skewed(x, weights, 0.97), 1 / len(x)),
@@ -80,28 +64,6 @@ def _smoothed(values: Array, weights: Array, rng: np.random.Generator) -> tuple[
     fit = fit_rows(x[:, None], check.shares(shares, len(x), "weights"), *options, 5, rng)
     mixture, _, owners = fit.mixture(np.dtype(float), 1e-8)
     return mixture, owners, x, shares / shares.sum()
-
-
-def _popularity(counts: Array, smooth: Array) -> Array:
-    """The share of each value's rows that are better explained as repeats than by the smooth law."""
-    repeats = (counts - 1) / (counts.sum() - 1)
-    mix = 0.5
-    for _ in range(50):  # EM for the mix that predicts a left-out row best
-        popular = mix * repeats / (mix * repeats + (1 - mix) * smooth + 1e-300)
-        mix = popular @ counts / counts.sum()
-    return np.where(popular > 0.99, 1, np.where(popular < 0.2, 0, popular))
-
-
-def _reined_in(distinct: Array, counts: Array) -> Array:
-    """Sorted values, with a far-out least or greatest one pulled back, so that it leaves no trace."""
-    if len(distinct) >= 6:
-        seconds = distinct[[1, -2]]
-        return np.clip(distinct, *seconds + (seconds - np.median(distinct)) / 2)
-    repeated = distinct[counts > 1]  # among so few values, those that recur set the scale
-    if len(repeated) < 2:
-        return distinct
-    reach = 2 * np.ptp(repeated)
-    return np.clip(distinct, repeated[0] - reach, repeated[-1] + reach)
 
 
 def _skewed(x: Array, weights: Array, most: float) -> Array:
@@ -140,21 +102,7 @@ def _knots(draws: Array, bounds: Array, n: int) -> tuple[Array, Array]:
     return draws[ranks], (ranks + 0.5) / len(draws)
 
 
-def _joined(atoms: Array, masses: Array, knots: Array, below: Array, bounds: Array) -> QuantileMap:
-    """The map of a law with these atoms, whose other mass follows the knots."""
-    values = np.sort(np.r_[knots[~np.isin(knots, atoms)], atoms, atoms])
-    totals = np.r_[0, masses.cumsum()]
-    second = np.r_[False, values[1:] == values[:-1]]
-    levels = totals[np.searchsorted(atoms, values) + second]
-    if len(knots):
-        levels += (1 - totals[-1]) * np.interp(values, knots, below, 0, 1)
-    scores = ndtri(np.clip(levels, 1e-15, 1 - 1e-15))
-    return QuantileMap(values, scores + 1e-13 * np.arange(len(scores)), bounds)  # strictly rising
-
-
-def choose_maps(
-    options: Sequence[Sequence[Candidate]], x: Array, rng: np.random.Generator
-) -> list[QuantileMap]:
+def choose_maps(options: Sequence[Sequence[Marginal]], x: Array, rng: np.random.Generator) -> list[Marginal]:
     """The maps under which a small Gaussian mixture gives the rows `x` the highest likelihood.
 
     A map that flatters one column can bend the straight lines between columns, or merge clusters that the
@@ -170,7 +118,7 @@ def choose_maps(
         optimism = np.array([[c.optimism for c in options[j]] for j in free])
         overshoot = (np.abs(scores) - 6).clip(0).mean(axis=2)
         chosen[free] = _likeliest(scores.clip(-6, 6), np.log(slopes).mean(axis=2) - optimism - overshoot, rng)
-    return [candidates[k].map for candidates, k in zip(options, chosen, strict=True)]
+    return [candidates[k] for candidates, k in zip(options, chosen, strict=True)]
 
 
 def _likeliest(scores: Array, log_slopes: Array, rng: np.random.Generator) -> Array:

@@ -25,11 +25,11 @@ class Placeholders(Column):
     def parsed(self, cells: Cells) -> Cells:
         return cells
 
-    def cells(self, scores: Array | None, codes: Array, start: int) -> Cells:
+    def cells(self, codes: Array, positions: Array | None, start: int) -> Cells:
         made = placeholders(self.name, self.first, start, len(codes))
         return replace(made, missing=self._missing(codes), source=self.source)
 
-    def given_code(self, cell: Cells) -> int:
+    def require_givable(self, cell: Cells) -> None:
         raise ValueError(f"column {self.name!r} is replaced by placeholders, so it cannot be given")
 
 

@@ -1,6 +1,7 @@
 """A monotone map between one column's values and a standard normal score."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -21,6 +22,7 @@ class QuantileMap:
     scores: Array
     bounds: Array  # (2,), perhaps infinite
 
+    @cached_property
     def _tails(self) -> list[tuple[int, float, float, float, float]]:
         """Each side's direction, last value and score, slope, and room before the bound."""
         tails = []
@@ -35,9 +37,14 @@ class QuantileMap:
             tails.append((sign, value, score, min(slope, 0.8 * room * max(abs(score), 1)), room))
         return tails
 
+    @cached_property
+    def _slopes(self) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.diff(self.scores) / np.diff(self.values)
+
     def to_values(self, z: Array) -> Array:
         x = np.interp(z, self.scores, self.values)
-        for sign, value, score, slope, room in self._tails():
+        for sign, value, score, slope, room in self._tails:
             if slope and room:
                 out = sign * (z - score) > 0
                 t = sign * (z[out] - score)
@@ -51,11 +58,13 @@ class QuantileMap:
         """The scores, at the lower or upper end for a repeated value, and the map's slope dz/dx there."""
         right = np.clip(np.searchsorted(self.values, x, side), 1, len(self.values) - 1)  # type: ignore[call-overload]
         with np.errstate(divide="ignore", invalid="ignore"):
-            slopes = (np.diff(self.scores) / np.diff(self.values))[right - 1]
+            slopes = self._slopes[right - 1]
             z = self.scores[right - 1] + slopes * (x - self.values[right - 1])
-            for sign, value, score, slope, room in self._tails():
+            for sign, value, score, slope, room in self._tails:
                 outward = side == ("left" if sign < 0 else "right")
                 out = sign * (x - value) >= 0 if outward else sign * (x - value) > 0
+                if not out.any():
+                    continue
                 reach = sign * (x[out] - value)
                 # How much of the room is left. A value on the bound counts as just inside it.
                 left = np.where(reach == room, 1e-3, np.maximum(1 - reach / room, 0))
@@ -64,6 +73,11 @@ class QuantileMap:
                 z[out] = score + sign * np.where(inside, (root - 1) / (2 * _BEND), np.inf)
                 slopes[out] = np.where(inside, 1 / (slope * root * left), 0)
         return z, slopes
+
+    def span(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
+        """The scores that give values from `low` to `high`, and the map's slope at `low`."""
+        start, slope = self.to_scores(low)
+        return start, self.to_scores(high, "right")[0], slope
 
 
 def between(low: Array, high: Array, uniform: Array | float) -> Array:

@@ -6,6 +6,7 @@ column with some probability, and otherwise draws one from its cluster.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,12 @@ from kdesample._fit.clusters import Clusters, cluster_labels
 from kdesample._fit.families import Local
 from kdesample._fit.rows import Rows
 from kdesample._kernels.coded import Codes, coded_sum
+from kdesample._kernels.partial import partial_sum
+from kdesample._kernels.space import factors_of
 from kdesample._mixture import Mixture, combine, regrouped
+from kdesample._tables.columns.quantiles import between
 
+_COPIES = 100_000  # about how many components stand for a model that is given a range of scores
 _PRIOR_ROWS = 0.5  # of the whole table's levels, added to each cluster's
 
 
@@ -35,32 +40,55 @@ class Components:
     chances: Array  # (blocks, levels): each level's probability otherwise
     edges: Array  # (columns + 1,): where each column's levels start
 
-    def _sum(self, scores: Array, known: Array, codes: Array, uniform: Array | None) -> tuple[Array, Array]:
-        """`scores` holds the columns `known`. The other columns, and negative codes, are summed out."""
-        mixture = self.mixture
-        seen = np.isin(np.arange(self.mixture.d), known)
-        points = np.zeros((len(codes), mixture.d))
-        points[:, known] = scores
+    @cached_property
+    def _codes(self) -> Codes:
         drawn = np.c_[(1 - self.keep[:, None]) * self.chances, np.ones(len(self.keep))]
-        bonuses = np.log2(1 + self.keep[:, None] / drawn).astype(mixture.dtype)
-        levels = np.ascontiguousarray(np.where(codes < 0, self.edges[-1], codes + self.edges[:-1]))
-        if seen.all():
-            layout = mixture.kernel_sum.layout  # which is kept between batches
-        else:
-            layout = mixture.layout_under(mixture.covariances * np.outer(seen, seen))
-        own = np.ascontiguousarray(self.own + self.edges[:-1])
-        return coded_sum(layout, Codes(own, np.log2(drawn), bonuses), points, levels, uniform)
+        bonuses = np.log2(1 + self.keep[:, None] / drawn).astype(self.mixture.dtype)
+        return Codes(np.ascontiguousarray(self.own + self.edges[:-1]), np.log2(drawn), bonuses)
 
-    def log_density(self, scores: Array, known: Array, codes: Array) -> Array:
-        if not codes.shape[1] and len(known) == self.mixture.d:
+    def _levels(self, codes: Array) -> Array:
+        """A negative code is summed out."""
+        return np.ascontiguousarray(np.where(codes < 0, self.edges[-1], codes + self.edges[:-1]))
+
+    def log_density(self, scores: Array, codes: Array) -> Array:
+        scores = np.ascontiguousarray(scores)
+        if not codes.shape[1]:
             return self.mixture.logpdf(scores)
-        return self._sum(scores, known, codes, None)[0]
+        return coded_sum(self.mixture.kernel_sum.layout, self._codes, scores, self._levels(codes), None)[0]
 
-    def posterior_picks(self, scores: Array, known: Array, codes: Array, rng: np.random.Generator) -> Array:
-        """The component behind each point, drawn given the point."""
-        return self._sum(scores, known, codes, rng.random(len(codes)))[1]
+    def completed(self, scores: Array, codes: Array, uniform: Array, noise: Array) -> tuple[Array, Array]:
+        """Each row's log-density without its NaNs, and a component for each of its `uniform` numbers.
 
-    def given(self, picks: Array, log_weights: Array, scores: Array, known: Array) -> Mixture:
+        `noise` (rows, draws, d) becomes those components' scores, given the row's.
+        """
+        layout = self.mixture.kernel_sum.layout
+        factors = factors_of(self.mixture.covariances)
+        return partial_sum(layout, factors, self._codes, scores, self._levels(codes), uniform, noise)
+
+    def conditioned(
+        self, allowed: Array, known: Array, low: Array, high: Array, rng: np.random.Generator
+    ) -> tuple[Mixture, Array, Array]:
+        """Given allowed levels, and a range for each of the scores `known`: the mixture of the other scores,
+        and for each of its components, the original one and the known scores.
+
+        A range is met by conditioning each copy of a component on its own random point in it.
+        """
+        count = len(self.own)
+        if allowed.all() and not len(known):
+            return self.mixture, np.arange(count), np.zeros((count, 0))
+        copies = max(_COPIES // count, 1) if (low < high).any() else 1
+        picks = np.repeat(np.arange(count), copies)
+        values = between(low, high, rng.random((len(picks), len(known))))
+        log_weights = (self.mixture.arrays[1] + self._log_allowed(allowed))[picks]
+        log_weights = (
+            log_weights + np.square(values).sum(axis=1) / 2
+        )  # divides out the points' normal density
+        kept = self._given(picks, log_weights, values, known).weights > 1e-6 / len(picks)
+        picks = picks[kept]
+        values = values[kept]
+        return self._given(picks, log_weights[kept], values, known), picks, values
+
+    def _given(self, picks: Array, log_weights: Array, scores: Array, known: Array) -> Mixture:
         """The components `picks`, which are sorted, each conditioned on its own row of `scores`.
 
         The result has the other columns and then a spare one, so that it never has none.
@@ -96,7 +124,7 @@ class Components:
             codes[fresh, column] = found % (stop - start)
         return codes
 
-    def log_allowed(self, allowed: Array) -> Array:
+    def _log_allowed(self, allowed: Array) -> Array:
         """Each component's log-probability of giving only allowed levels."""
         if not self.own.shape[1]:
             return np.zeros(len(self.own))
@@ -108,9 +136,7 @@ class Components:
     # What aggregation asks of a density
 
     def logpdf(self, x: Array) -> Array:
-        return self.log_density(
-            x[:, : self.mixture.d], np.arange(self.mixture.d), x[:, self.mixture.d :].astype(np.int64)
-        )
+        return self.log_density(x[:, : self.mixture.d], x[:, self.mixture.d :].astype(np.int64))
 
     def sample(self, n: int, *, rng: Seed) -> Array:
         generator = np.random.default_rng(rng)
@@ -120,11 +146,9 @@ class Components:
 
 def component_of(mixture: Mixture, points: Array, rng: np.random.Generator) -> Array:
     """The component of a plain mixture behind each point, drawn given the point."""
-    own, chances, codes = (
-        np.zeros((n, 0), np.int64) for n in (len(mixture.centres), len(mixture.sizes), len(points))
-    )
-    plain = Components(mixture, own, np.zeros(len(chances)), chances, np.zeros(1, np.int64))
-    return plain.posterior_picks(points, np.arange(mixture.d), codes, rng)
+    no_codes = Codes(np.zeros((mixture.n_centres, 0), np.int64), *np.zeros((2, len(mixture.sizes), 1)))
+    no_levels = np.zeros((len(points), 0), np.int64)
+    return coded_sum(mixture.kernel_sum.layout, no_codes, points, no_levels, rng.random(len(points)))[1]
 
 
 def combined(members: Sequence[Components], weights: Array) -> Components:

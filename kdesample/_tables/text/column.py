@@ -17,8 +17,9 @@ _GAP_WORDS = (*GAP_LABELS, "none", "nil", "nat", "missing", "-", "--", "?", ".")
 
 _QUERY = """
 SELECT {selected} FROM (
-    SELECT if(strlen(s) <= $longest AND list_contains($gaps, lower(s)), NULL, s) AS t FROM (
-        SELECT trim(replace(replace(replace(c{index}, chr(160), ' '), chr(9), ' '), chr(8722), '-')) AS s
+    SELECT place, if(strlen(s) <= $longest AND list_contains($gaps, lower(s)), NULL, s) AS t FROM (
+        SELECT rowid AS place,
+            trim(replace(replace(replace(c{index}, chr(160), ' '), chr(9), ' '), chr(8722), '-')) AS s
         FROM cells
     )
 )"""
@@ -63,8 +64,8 @@ class Text:
 
     @cached_property
     def sample(self) -> list[str]:
-        """The first cells that are not gaps."""
-        return self._run(("t",), {}, " WHERE t IS NOT NULL LIMIT 1000")[0].tolist()
+        """Some cells that are not gaps, from all over the column."""
+        return self._run(("t",), {}, " WHERE t IS NOT NULL ORDER BY hash(place) LIMIT 1000")[0].tolist()
 
     def untouched(self) -> Array:
         """The cells as the file has them."""

@@ -39,7 +39,7 @@ def read_numbers(text: Text) -> Cells | None:
         re.sub(_ACCOUNTING, r"-\1\2", cell.replace(prefix, "").removesuffix(suffix)) for cell in text.sample
     ]
     numbers = list(filter(is_number, bare))
-    if 4 * len(numbers) < len(bare) or _are_codes(numbers):
+    if 4 * len(numbers) < len(bare) or _are_codes(numbers, text):
         return None
     cell = "t"
     affixes = {}
@@ -74,11 +74,15 @@ def read_numbers(text: Text) -> Cells | None:
     return Cells(text.name, values, missing, source=SourceType(spelling=spelling))
 
 
-def _are_codes(numbers: Sequence[str]) -> bool:
+def _are_codes(numbers: Sequence[str], text: Text) -> bool:
     """Whether they are digits that no one would add up: postcodes, phone numbers or long ids."""
     if not all(number.removeprefix("+").isdigit() for number in numbers):
         return False
-    return any(re.fullmatch(r"0\d+|\+\d{8,}", n) or float(n) >= LARGEST_INTEGER for n in numbers)
+    is_code = (
+        f"regexp_full_match(t, $code) OR (strlen(t) > 18 AND try_cast(t AS HUGEINT) >= {LARGEST_INTEGER})"
+    )
+    (codes,) = text.fetch(f"coalesce({is_code}, false)", code=r"0\d+|\+\d{8,}|\d{30,}")
+    return bool(codes.any())
 
 
 def _places(numbers: Sequence[str], mark: str) -> int | None:

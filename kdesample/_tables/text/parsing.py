@@ -18,7 +18,7 @@ _LOOKS_TYPED = re.compile(r"\W{0,3}\d.{0,40}|[^\W\d]{3,9}\.? \d.{0,30}\d\w*|true
 
 
 def _could_be_typed(labels: Sequence[str]) -> bool:
-    return any(_LOOKS_TYPED.fullmatch(label.strip()) for label in labels[:200])
+    return any(_LOOKS_TYPED.fullmatch(label.strip()) for label in labels[:: len(labels) // 200 + 1])
 
 
 def typed(text: Text) -> Cells | None:

@@ -1,0 +1,95 @@
+"""The saved fields of a follower. Its kernels trust every index that passes here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kdesample._kernels.node_laws import LevelLaws, NumberLaws
+from kdesample._kernels.trees import Tree, words_for
+from kdesample._saving.columns import read_map, write_map
+from kdesample._saving.fields import Fields
+from kdesample._saving.rules import read_number
+from kdesample._tables.columns.kinds import MOST_LEVELS
+from kdesample._tables.columns.variables import Role, Variables
+from kdesample._tables.followers.features import Encoder
+from kdesample._tables.followers.follower import Follower
+from kdesample._tables.followers.ridge import SCORE, Ridge
+from kdesample._tables.followers.scales import Scale
+
+
+def write_follower(follower: Follower) -> dict[str, Any]:
+    return {
+        "scale": follower.scale._asdict(),
+        "map": follower.map and write_map(follower.map),
+        "ridge": follower.ridge._asdict(),
+        "encoder": follower.encoder._asdict(),
+        "tree": follower.tree._asdict(),
+        "laws": follower.laws._asdict(),
+        "sizes": follower.sizes,
+        "weights": follower.weights,
+    }
+
+
+def read_follower(fields: Fields, v: int, variables: Variables, encoders: Sequence[Encoder]) -> Follower:
+    encoder = read_encoder(fields.record("encoder"))
+    tree = _read_tree(fields.record("tree"), [*encoders, encoder])
+    sizes = fields.indices("sizes", None, below=2**31)
+    fields.require(len(sizes) and sizes[0] == 0 and sizes[1:].all(), "sizes", "have one zero, at the start")
+    weights = fields.floats("weights", len(sizes), least=0, most=1)
+    ridge = _read_ridge(fields.record("ridge"), len(variables))
+    n_laws = len(tree.size) + 1
+    if variables[v].role != Role.NUMBER:
+        levels = _read_level_laws(fields.record("laws"), n_laws, variables[v].n_levels)
+        return Follower(v, Scale(), None, ridge, encoder, tree, levels, sizes, weights)
+    scale = fields.record("scale")
+    start, stop = (
+        read_number(scale, end, variables) if scale.has(end) else None for end in ("start", "stop")
+    )
+    quantiles = read_map(fields.record("map"))
+    laws = _read_number_laws(fields.record("laws"), n_laws)
+    return Follower(
+        v, Scale(start, stop, scale.flag("stretched")), quantiles, ridge, encoder, tree, laws, sizes, weights
+    )
+
+
+def read_encoder(fields: Fields) -> Encoder:
+    cuts = fields.rising("cuts", None)
+    fields.require(len(cuts) < MOST_LEVELS, "cuts", "be few")
+    return Encoder(cuts, fields.rising("centres", len(cuts) + 1), fields.rising("heights", len(cuts) + 1))
+
+
+def _read_ridge(fields: Fields, n_variables: int) -> Ridge:
+    slopes = fields.floats("slopes", None)
+    variables = fields.indices("variables", len(slopes), below=n_variables)
+    return Ridge(variables, fields.indices("levels", len(slopes), below=MOST_LEVELS, least=SCORE), slopes)
+
+
+def _read_tree(fields: Fields, encoders: Sequence[Encoder]) -> Tree:
+    feature = fields.indices("feature", None, below=len(encoders), least=-1)
+    nodes = len(feature)
+    fields.require(0 < nodes < 2**31, "feature", "not be empty")
+    words = fields.array("words", "u", None).astype(np.uint64)
+    child = fields.indices("child", nodes, below=max(nodes - 1, 1))
+    word = fields.indices("word", nodes, below=len(words) + 1)
+    size = fields.indices("size", nodes, below=2**31, least=1)
+    splits = np.flatnonzero(feature >= 0)
+    fields.require((child[splits] > splits).all(), "child", "come after its parent")
+    fields.require((size[child[splits]] + size[child[splits] + 1] == size[splits]).all(), "size", "add up")
+    needed = words_for(np.array([encoder.n_bins for encoder in encoders])[feature[splits]])
+    fields.require((word[splits] + needed <= len(words)).all(), "words", "cover every split")
+    feature, child, word, size = (array.astype(np.int32) for array in (feature, child, word, size))
+    return Tree(feature, child, word, size, words)
+
+
+def _read_level_laws(fields: Fields, count: int, n_levels: int) -> LevelLaws:
+    levels = fields.indices("levels", None, below=n_levels).astype(np.int16)
+    shares = fields.floats("shares", len(levels), least=0, most=1.001)
+    return LevelLaws(fields.offsets("first", count, len(levels)), levels, shares)
+
+
+def _read_number_laws(fields: Fields, count: int) -> NumberLaws:
+    knots = fields.floats("knots", None, 2, least=0, most=1)
+    first = fields.offsets("first", count, len(knots))
+    fields.require((np.diff(first) >= 2).all(), "first", "give each node two knots")
+    return NumberLaws(first, knots, fields.floats("tilts", count, 3))

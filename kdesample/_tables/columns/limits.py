@@ -1,0 +1,66 @@
+"""Where a column's values end, and which of them are codes rather than quantities."""
+
+import re
+
+import numpy as np
+
+from kdesample._base.types import Array
+
+POPULAR = 5  # rows that must share a value before it counts as more than one row's own
+
+
+def limits(distinct: Array, counts: Array, rounded: bool) -> tuple[float, float]:
+    """The range that new values keep within, given the sorted values. `rounded` ones are in steps of one."""
+    values = reined_in(distinct, counts)
+    lower = values[0] - _reach(values - values[0], counts, rounded)
+    upper = values[-1] + _reach(values[-1] - values[::-1], counts[::-1], rounded)
+    return lower, upper
+
+
+def _reach(distances: Array, counts: Array, rounded: bool) -> float:
+    """How far new values may pass an extreme, given each value's distance from it.
+
+    At a hard edge, such as age 18, the nearest rows are spread evenly. In a tail they crowd away from it.
+    """
+    n = int(counts.sum())
+    if counts[0] >= POPULAR:
+        return 0.0
+    if n < 20:
+        return np.inf
+    nearest = min(max(n // 4, 10), 60)
+    rows = np.repeat(distances[: nearest + 1], counts[: nearest + 1].clip(max=nearest + 1))[: nearest + 1]
+    depth = rows[-1]
+    crowding = (rows[1:-1].mean() + rounded / 2) / (depth + rounded / 2) - 0.5 if depth else 0.0
+    spacing = depth / nearest
+    if rounded and spacing <= 1.5 and crowding < 0.1:  # the edge itself would hardly have been missed
+        return 0.0
+    return 3 * spacing + depth * max(crowding, 0) * (4 if rounded else 10)
+
+
+def reined_in(distinct: Array, counts: Array) -> Array:
+    """Sorted values, with a far-out least or greatest one pulled back, so that it leaves no trace."""
+    if len(distinct) >= 6:
+        seconds = distinct[[1, -2]]
+        lower, upper = seconds + (seconds - np.median(distinct)) / 2
+    else:
+        repeated = distinct[counts > 1]  # among so few values, those that recur set the scale
+        if len(repeated) < 2:
+            return distinct
+        lower, upper = repeated[[0, -1]] + 2 * np.ptp(repeated) * np.array([-1, 1])
+    return np.where(counts >= POPULAR, distinct, np.clip(distinct, lower, upper))
+
+
+def sentinels(amounts: Array, counts: Array) -> list[int]:
+    """Which sorted values stand for "unknown": a popular extreme far from the rest, such as -200 or 999."""
+    found = []
+    for end, inward in ((0, 1), (len(amounts) - 1, -1)) if len(amounts) >= 4 else ():
+        value = amounts[end]
+        rest = amounts[1:] if end == 0 else amounts[:-1]
+        space = abs(amounts[end + inward] - value)
+        usual = np.median(np.diff(rest))
+        odd_sign = value < 0 <= rest[0]
+        nines = re.fullmatch(r"-?9+[789](\.9*)?", f"{value:.15g}") and space > 5 * usual
+        remote = value != 0 and space > 2 * np.ptp(rest)
+        if counts[end] >= POPULAR and ((odd_sign and len(rest) >= 10) or nines or remote):
+            found.append(end)
+    return found

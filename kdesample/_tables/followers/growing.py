@@ -1,0 +1,133 @@
+"""Grow a follower on training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from kdesample._base.types import Array
+from kdesample._kernels.node_fitting import Spans, fit_level_laws, fit_number_laws
+from kdesample._kernels.node_laws import LevelLaws, NumberLaws
+from kdesample._kernels.trees import grow
+from kdesample._tables.columns.limits import limits
+from kdesample._tables.columns.marginals import Marginal, quick_marginal
+from kdesample._tables.columns.variables import Variables
+from kdesample._tables.followers.features import Encoder, Features
+from kdesample._tables.followers.follower import Follower
+from kdesample._tables.followers.ridge import fit_ridge
+from kdesample._tables.followers.scales import Scale
+
+# The training rows that each member's node must have. Zero stands for the marginal law.
+NODE_SIZES = np.array([0, 2**30, 1000, 250, 80, 30, 12, 1])
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples are spread evenly
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows in random order. A row's weight is the number of the table's rows that it stands for."""
+
+    variables: Variables
+    encoders: Sequence[Encoder]
+    rows: Array
+    weights: Array
+    features: Features
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, which: Array) -> "Training":
+        """`which` rises."""
+        if len(which) == len(self):
+            return self
+        rows = self.rows.take(which, axis=1)
+        return Training(self.variables, self.encoders, rows, self.weights[which], self.features.take(which))
+
+    def measured_by(self, v: int, scale: Scale) -> "Training":
+        """The rows that have what the scale needs."""
+        return (
+            self.take(np.flatnonzero(~np.isnan(scale.ruler(v, self.variables, self.rows).width)))
+            if scale.sources
+            else self
+        )
+
+
+class Inputs(NamedTuple):
+    """The earlier variables that a follower may use."""
+
+    of_tree: Array
+    of_ridge: Array  # (2, terms): variables and levels
+
+
+class Target(NamedTuple):
+    """A variable in training rows that all have it, as a scale measures it."""
+
+    variable: int
+    scale: Scale
+    marginal: Marginal | None
+    keys: Array  # each row's level, or the rank of its value
+    order: Array  # the rows by key
+    spans: Array  # (3, rows): a number's ends on the uniform scale, and a point between them
+    response: Array  # what the ridge predicts
+
+    @classmethod
+    def of(cls, v: int, scale: Scale, training: Training) -> "Target":
+        x = training.rows[v]
+        if not training.variables[v].n_levels:
+            return _number_target(v, scale, training)
+        levels = x.astype(np.int32)
+        commonest = levels == np.argmax(np.bincount(levels))
+        order = np.argsort(levels.astype(np.int16), kind="stable")
+        return cls(v, scale, None, levels, order, np.zeros((3, 0)), commonest.astype(float))
+
+
+def _number_target(v: int, scale: Scale, training: Training) -> Target:
+    column = training.variables.column(v)
+    x = training.rows[v]
+    ruler = scale.ruler(v, training.variables, training.rows)
+    measured = ruler.measure(x).round(9) if column.step else ruler.measure(x)
+    distinct, first, keys, counts = np.unique(measured, True, True, True)
+    on_grid = bool(column.step) and scale.stop is None and not (distinct % 1).any()
+    ruler = ruler.take(first)
+    if scale.sources:
+        half = on_grid / 2
+        lower, upper = limits(distinct, counts, on_grid)
+        bounds = np.array([np.ceil(lower) - half, np.floor(upper) + half] if on_grid else [lower, upper])
+        cells = distinct - half, distinct + half
+    else:
+        bounds = ruler.take(np.zeros(2, int)).measure(np.array(column.bounds))
+        cells = ruler.measure(x[first] - column.half), ruler.measure(x[first] + column.half)
+    marginal = quick_marginal(measured, training.weights, bounds, on_grid)
+    low, high = (ndtr(end)[keys] for end in marginal.map.span(*cells)[:2])
+    point = low + (high - low) * (np.arange(len(x)) * _GOLDEN % 1)
+    response = ndtri(((low + high) / 2).clip(0.2 / len(x), 1 - 0.2 / len(x)))
+    keys = keys.astype(np.int32)
+    return Target(v, scale, marginal, keys, np.argsort(keys), np.array([low, high, point]), response)
+
+
+def grow_follower(target: Target, inputs: Inputs, training: Training, used: Array) -> Follower:
+    """On the rows that the mask `used` marks, and with equal weights for its members."""
+    features = training.features
+    ridge = fit_ridge(features, inputs.of_ridge, np.flatnonzero(used), target.response)
+    rows = target.order[used[target.order]]
+    prediction = ridge.predict(features)[rows]
+    encoder = Encoder.of(prediction)
+    bins = np.empty((len(rows), len(inputs.of_tree) + 1), np.uint16)
+    bins[:, :-1] = features.bins[inputs.of_tree].take(rows, axis=1).T
+    bins[:, -1] = encoder.bins(prediction)
+    n_bins = np.array([*(training.encoders[v].n_bins for v in inputs.of_tree), encoder.n_bins])
+    nominal = np.array([*(training.variables[v].n_levels > 0 for v in inputs.of_tree), False])
+    keys = target.keys[rows]
+    weights = training.weights[rows]
+    tree, by_leaf, start = grow(bins, n_bins, nominal, keys, target.marginal is not None)
+    laws: NumberLaws | LevelLaws
+    if target.marginal is None:
+        laws = fit_level_laws(tree, by_leaf, start, keys, weights)
+    else:
+        low, high, point = target.spans.take(rows, axis=1)
+        laws = fit_number_laws(tree, by_leaf, start, Spans(keys, low, high, point, prediction, weights))
+    tree.feature[:] = np.r_[inputs.of_tree, len(training.variables), -1][tree.feature]
+    quantiles = target.marginal.map if target.marginal else None
+    equal = np.full(len(NODE_SIZES), 1 / len(NODE_SIZES))
+    return Follower(target.variable, target.scale, quantiles, ridge, encoder, tree, laws, NODE_SIZES, equal)

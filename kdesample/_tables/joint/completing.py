@@ -1,0 +1,122 @@
+"""Rows that each have their own known cells: their densities, and draws of their other cells."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from kdesample._base.progress import progress
+from kdesample._base.types import Array
+from kdesample._tables.cells.cells import Cells
+from kdesample._tables.joint.core import LOG_AGAINST_RULE
+from kdesample._tables.joint.model import NEVER, TableModel
+from kdesample._tables.joint.particles import Particles, picked
+
+_BATCH = 4_000_000  # cells of particles that are held at a time
+_GROWTH = 8  # of the particles of a row that had too few
+_MOST_PARTICLES = 20_000
+_LEAST_BUDGET = 10_000_000  # cells of particles in each round for those rows
+
+
+def log_densities(model: TableModel, table: Sequence[Cells]) -> Array:
+    rows, impossible = model.variables.read(table)
+    total = _Completion(model, rows, False, np.random.default_rng(0)).run()[1] - model.log_acceptance
+    for j, v in model.variables.value_of.items():
+        column = model.columns[j]
+        if column.is_numeric and column.decimals:
+            total -= math.log(column.step / 10**column.decimals) * ~np.isnan(rows[v])
+    return np.where(impossible, -np.inf, total)
+
+
+def imputed(model: TableModel, table: Sequence[Cells], rng: np.random.Generator) -> list[Cells]:
+    """Each row with a draw in each gap that no rule requires. Only in the gaps is it meant to be read."""
+    rows = model.variables.read(table)[0]
+    wanted = np.zeros(rows.shape[1], bool)
+    for j, cells in enumerate(table):
+        if not model.columns[j].replaced:  # the gaps of one that is stay, and so are known
+            wanted |= cells.missing
+            if j in model.variables.state_of:
+                rows[model.variables.state_of[j], cells.missing] = np.nan
+    rows[:, wanted] = _Completion(model, rows[:, wanted], True, rng).run()[0]
+    return model.variables.cells(rows, 0)
+
+
+class _Completion:
+    """Gives each row a few particles, and then more to the rows that need them most."""
+
+    def __init__(self, model: TableModel, rows: Array, fill: bool, rng: np.random.Generator) -> None:
+        self.model = model
+        self.rows = rows
+        self.fill = fill
+        self.rng = rng
+        self.first = 32 if fill else 256  # particles; a density needs more than one draw does
+        self.completed = np.empty_like(rows)
+        self.log_densities = np.empty(rows.shape[1])
+        self.effective = np.empty(rows.shape[1])
+
+    def run(self) -> tuple[Array, Array]:
+        """A draw of each row, and the log-density of its known cells."""
+        uncertain, informed = self._unknowns()
+        counts = np.where(informed, self.first, 1)
+        width = max(len(self.rows), 1)
+        budget = max(int(counts.sum()) // 2, _LEAST_BUDGET // width)
+        waiting = np.arange(len(counts))
+        with progress(counts.sum(), "imputing" if self.fill else "evaluating") as tick:
+            while len(waiting):
+                for count in np.unique(counts[waiting]).tolist():
+                    same = waiting[counts[waiting] == count]
+                    for batch in np.array_split(
+                        same, min(len(same) * count * width // _BATCH + 1, len(same))
+                    ):
+                        self._estimate(batch, count)
+                        tick(len(batch) * count)
+                short = self.effective[waiting] < np.minimum(counts[waiting], self.first / 3)
+                waiting = waiting[short & uncertain[waiting] & (counts[waiting] * _GROWTH <= _MOST_PARTICLES)]
+                waiting = waiting[np.argsort(self.effective[waiting], kind="stable")]
+                counts[waiting] = np.maximum(counts[waiting] * _GROWTH, self.first)
+                waiting = waiting[counts[waiting].cumsum() <= budget]
+        return self.completed, self.log_densities
+
+    def _unknowns(self) -> tuple[Array, Array]:
+        """Which rows have an unknown cell, and which have one that changes the weight of their particles."""
+        model = self.model
+        uncertain = np.zeros(self.rows.shape[1], bool)
+        informed = np.zeros_like(uncertain)
+        for v in model.order:
+            gaps = np.isnan(self.rows[v])
+            if v not in model.in_core:
+                informed |= uncertain & ~gaps
+            state = model.variables.state(v)
+            uncertain |= gaps if state is None else gaps & ~(self.rows[state] > 0)
+        rejects = model.leniency or (model.log_acceptance and not self.fill)
+        return uncertain, uncertain if rejects else informed
+
+    def _estimate(self, batch: Array, count: int) -> None:
+        model = self.model
+        rng = self.rng if self.fill else np.random.default_rng(0)
+        known = self.rows.take(batch, axis=1)
+        if model.core:
+            rows, log_core = model.core.complete(known, count, self.fill, rng)
+        else:
+            rows, log_core = np.repeat(known, count, axis=1), np.zeros(len(batch))
+        particles = Particles.of(rows, count)
+        model.sweep(
+            particles,
+            self._uniform(len(batch), count, rng),
+            NEVER if self.fill else LOG_AGAINST_RULE,
+            self.fill,
+        )
+        particles.log_weights[:] += np.log(model.chance_of_keeping(rows)).reshape(-1, count)
+        shares, log_mean = particles.weights()
+        picks = picked(shares, rng.random((len(batch), 1)))[:, 0]
+        self.completed[:, batch] = rows[:, np.arange(len(batch)) * count + picks]
+        self.log_densities[batch] = log_core + log_mean
+        effective = np.minimum(particles.effective, 1 / np.square(shares).sum(axis=1))
+        self.effective[batch] = np.where(particles.broken.all(axis=1), 0, effective)
+
+    def _uniform(self, groups: int, count: int, rng: np.random.Generator) -> Array:
+        """Stratified within each group. For densities all groups share them, so other rows do not matter."""
+        steps = len(self.model.steps)
+        strata = rng.permuted(np.tile(np.arange(count), (steps, 1)), axis=1)
+        within = rng.random((steps, groups, 1)) if self.fill else np.full((steps, groups, 1), 0.5)
+        return ((strata[:, None] + within) / count).reshape(steps, groups * count)

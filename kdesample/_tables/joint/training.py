@@ -1,0 +1,60 @@
+"""The rows that a model learns from: without copies, at most so many, and in random order."""
+
+import numpy as np
+
+from kdesample._base.types import Array
+from kdesample._kernels.threads import map_on_cores
+from kdesample._tables.columns.limits import POPULAR
+from kdesample._tables.columns.variables import Variables
+from kdesample._tables.followers.features import Encoder, Features
+from kdesample._tables.followers.growing import Training
+from kdesample._tables.rules.allowed import indices
+
+MOST_ROWS = 200_000
+_MOST_CELLS = 10_000_000
+_RARE_ROWS = 20  # of each level, that thinning keeps
+_ENCODER_ROWS = 20_000
+
+
+def without_copies(variables: Variables, rows: Array) -> tuple[Array, Array]:
+    """Rows and their weights, with copies merged unless a row is common enough to recur by chance.
+
+    Otherwise a copy would make its values look popular, and would reward a model that memorises it.
+    """
+    n = rows.shape[1]
+    key = np.zeros(n, np.uint64)
+    for x in rows:
+        bits = np.where(np.isnan(x), np.inf, x + 0.0).view(np.uint64)
+        key = (key ^ key >> 31 ^ bits ^ bits >> 33) * np.uint64(0x9E3779B97F4A7C15)
+    if np.diff(np.sort(key)).all():
+        return rows, np.ones(n)
+    _, firsts, which, copies = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
+    surprise = np.zeros(len(firsts))
+    owns_a_number = np.zeros(len(firsts), bool)
+    for v in set(range(len(variables))) - set(variables.derived):
+        distinct, counts = np.unique(rows[v], return_counts=True)
+        sharers = counts[np.searchsorted(distinct, rows[v, firsts])]
+        surprise += np.log(n / sharers)
+        owns_a_number |= (sharers < 2 * copies) & (not variables[v].n_levels)
+    merged = (surprise > np.log(n) + 2) & ((copies < POPULAR) | owns_a_number)
+    kept = np.flatnonzero(~merged[which] | (firsts[which] == np.arange(n)))
+    return rows.take(kept, axis=1), np.where(merged, copies, 1.0)[which[kept]]
+
+
+def training_rows(variables: Variables, rows: Array, weights: Array, rng: np.random.Generator) -> Training:
+    """A large table is thinned and reweighted, with enough of each rare level kept."""
+    chances = np.full(len(weights), min(MOST_ROWS, _MOST_CELLS // max(len(rows), 1)) / len(weights))
+    for v, variable in enumerate(variables):
+        if variable.n_levels and chances.min() < 1:
+            levels = indices(rows[v]) + 1
+            chances = np.maximum(chances, (_RARE_ROWS / np.bincount(levels).clip(1))[levels])
+    kept = rng.permutation(np.flatnonzero(rng.random(len(weights)) < chances))
+    rows = rows.take(kept, axis=1)
+
+    def encoder(v: int) -> Encoder:
+        return Encoder.of_variable(variables[v], rows[v][~np.isnan(rows[v])][:_ENCODER_ROWS])
+
+    encoders = list(map_on_cores(encoder, range(len(rows))))
+    return Training(
+        variables, encoders, rows, weights[kept] / np.minimum(chances[kept], 1), Features.of(encoders, rows)
+    )

@@ -1,0 +1,1 @@
+"""What holds in every row: found in the table or given by the user, and kept exactly."""

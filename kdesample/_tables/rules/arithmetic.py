@@ -1,0 +1,220 @@
+"""Find the columns that are sums, differences, products or ratios of others.
+
+A beam search adds one signed column at a time, to make a residual constant over a few dozen rows. A product
+is a sum of logarithms. What it finds is then checked on every row.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kdesample._base.types import Array
+from kdesample._tables.columns.variables import Role, Variables
+from kdesample._tables.rules.expressions import Expression, Name, Operation, evaluate
+from kdesample._tables.rules.formulas import Arithmetic
+from kdesample._tables.rules.rule_set import LEAST_ROWS, MOST_EXCEPTIONS, SURPRISE, RuleSet, exception_rate
+
+_PAIRS = 48  # of rows, over which a residual is compared
+_CHECKED_ROWS = 20_000  # on which a candidate is tried before all of them
+_TIME_UNITS = (1, 24, 1440, 86_400)  # how many days, hours, minutes and seconds a day has
+Terms = tuple[tuple[int, int], ...]  # the sign and the variable of each
+
+
+def add_arithmetic(rules: RuleSet, rows: Array, rng: np.random.Generator) -> None:
+    variables = rules.variables
+    some = rows[:, rng.permutation(rows.shape[1])[:_CHECKED_ROWS]]
+    numbers = [v for v in variables.with_role(Role.NUMBER) if not variables.column(v).period]
+    flags = [v for v in variables.with_role(Role.LEVEL) if _is_numeric_level(variables, v)]
+    amounts = {v: variables.amounts(v, some[v]) for v in numbers + flags}
+    forms: dict[frozenset[int], list[Arithmetic]] = {}  # the ways to write each relation
+    for target in numbers if len(amounts) > 1 else ():
+        if target not in rules.formulas and (found := _best_for(target, variables, amounts, some, rng)):
+            forms.setdefault(frozenset([target, *found.sources]), []).append(found)
+    for relation in sorted(forms.values(), key=lambda relation: len(relation[0].sources)):
+        for formula in _in_order_of_merit(relation, variables, some, rng):
+            possible = rules.can_compute(formula.target, formula.sources)
+            if possible and (verified := _verified(formula.target, formula.expression, variables, rows)):
+                rules.add_formula(verified)
+                break
+
+
+def _is_numeric_level(variables: Variables, v: int) -> bool:
+    column = variables.column(v)
+    return column.labels is None and column.values.dtype.kind in "biuf" and not column.replaced
+
+
+def _best_for(
+    target: int, variables: Variables, amounts: dict[int, Array], rows: Array, rng: np.random.Generator
+) -> Arithmetic | None:
+    is_time = {v: variables[v].role == Role.NUMBER and variables.column(v).is_temporal for v in amounts}
+    others = [v for v in amounts if v != target]
+    column = variables.column(target)
+    fine = is_time[target] and column.ticks_per_amount > column.step
+    searches = [(False, unit) for unit in (_TIME_UNITS if fine else _TIME_UNITS[:1])]
+    searches += [] if column.kind == "date" else [(True, 1)]
+    present = np.flatnonzero(~np.isnan(amounts[target]))
+    for is_product, unit in searches if len(present) >= LEAST_ROWS else ():
+        # One row of each pair is unusual, or a column of mostly zeros would look constant.
+        unusual = present[amounts[target][present] != np.median(amounts[target][present[:101]])]
+        for _ in range(2 if len(unusual) else 0):
+            pairs = np.array([rng.choice(unusual, _PAIRS), rng.choice(present, _PAIRS)])
+            values = np.array([amounts[v][pairs] / (1 if is_time[v] else unit) for v in (target, *others)])
+            if is_product:
+                values = np.log(np.abs(values), out=np.full(values.shape, np.nan), where=values != 0)
+            changes = values[:, 0] - values[:, 1]
+            nearest = unusual[:0]
+            for terms in _beam_search(changes[0], changes[1:], 3 if is_product or len(others) > 60 else 8):
+                named = tuple((sign, others[i]) for sign, i in terms)
+                for expression in _expressions(
+                    named, is_product, unit, is_time, amounts[target], variables, rows
+                ):
+                    if formula := _verified(target, expression, variables, rows):
+                        return formula
+                    broken = strict_formula(target, expression, variables, rows).broken(variables, rows)
+                    nearest = np.flatnonzero(broken) if broken.mean() < 0.5 else nearest
+            unusual = nearest  # a term that is seldom other than zero shows only in the rows that are left
+            if not len(unusual):
+                break
+    return None
+
+
+def _beam_search(target: Array, columns: Array, depth: int) -> Iterator[Terms]:
+    """The best few signed columns of each number, where they nearly cancel the target."""
+    width = int(np.clip(1200 // len(columns), 4, 24))
+    signed = np.r_[columns, -columns].astype(np.float32)
+    scale = np.abs(target[~np.isnan(target)]).mean() if not np.isnan(target).all() else 0.0
+    if not scale > 0:
+        return
+    beam: list[Terms] = [()]
+    residuals = target[None]
+    previous = np.inf
+    for size in range(1, depth + 1):
+        # Roots of distances reward exact agreement, and forgive a dirty row.
+        with np.errstate(over="ignore", invalid="ignore"):
+            roots = np.sqrt(np.abs(residuals.astype(np.float32)[:, None] - signed))
+        counts = (roots == roots).sum(axis=2)
+        spreads = np.where(counts >= 8, np.fmax(roots, 0).sum(axis=2) / counts.clip(1), np.inf) / np.sqrt(
+            scale
+        )
+        chosen: dict[Terms, Array] = {}
+        for place in np.argsort(spreads, axis=None)[: 3 * width].tolist():
+            parent, k = divmod(place, len(signed))
+            sign, i = (1, k) if k < len(columns) else (-1, k - len(columns))
+            if len(chosen) < width and (-sign, i) not in beam[parent] and spreads[parent, k] < np.inf:
+                chosen[tuple(sorted([*beam[parent], (sign, i)]))] = residuals[parent] - sign * columns[i]
+        if not chosen or (size > 3 and spreads.min() > 0.97 * previous):
+            return
+        beam = list(chosen)
+        residuals = np.array(list(chosen.values()))
+        if spreads.min() < min(0.2, 0.8 * previous):
+            yield beam[0]
+        previous = min(previous, spreads.min())
+        width = width if size < 3 else 3
+
+
+def _expressions(
+    terms: Terms,
+    is_product: bool,
+    unit: int,
+    is_time: dict[int, bool],
+    target: Array,
+    variables: Variables,
+    rows: Array,
+) -> Iterator[Expression]:
+    """The terms with no constant, and then with the roundest constants that the rows suggest."""
+    join, part, neutral = ("*", "/", 1.0) if is_product else ("+", "-", 0.0)
+
+    def with_constant(constant: float) -> Expression:
+        ordered = sorted(terms, key=lambda term: (-term[0], not is_time[term[1]], term[1]))
+        parts: list[tuple[int, Expression]] = [
+            (sign, Name(v) if unit == 1 or is_time[v] else Operation("/", Name(v), float(unit)))
+            for sign, v in ordered
+        ]
+        if parts[0][0] < 0 or (is_product and constant != neutral):
+            parts.insert(0, (1, constant))
+        elif constant != neutral:
+            parts.append((1 if constant > 0 else -1, abs(constant)))
+        return functools.reduce(
+            lambda left, p: Operation(join if p[0] > 0 else part, left, p[1]), parts[1:], parts[0][1]
+        )
+
+    yield with_constant(neutral)
+    plain = evaluate(with_constant(neutral), variables, rows)
+    left = evaluate(Operation(part, target, plain), variables, rows)
+    if not np.isnan(left).all():
+        middle = float(np.nanmedian(left))
+        for constant in dict.fromkeys(float(f"{middle:.{digits}g}") for digits in (1, 2, 3, 4, 6, 12)):
+            if constant not in (neutral, 0.0):
+                yield with_constant(constant)
+
+
+def strict_formula(target: int, expression: Expression, variables: Variables, rows: Array) -> Arithmetic:
+    """With room only for the target's own rounding, and for that of floating point."""
+    formula = Arithmetic(target, 0.0, 0.0, expression)
+    column = variables.column(target)
+    dtypes = [
+        variables.column(v).unit for v in (target, *formula.sources) if variables[v].role == Role.NUMBER
+    ]
+    precision = max(
+        [1e-14 if column.step else 1e-11, *(4 * np.finfo(t).eps for t in dtypes if t.kind == "f")]
+    )
+    largest = np.fmax.reduce(np.abs(rows[target] + column.origin / (column.step or 1)), initial=0)
+    return replace(formula, tolerance=column.half * (1 + 1e-5) + float(precision * largest))
+
+
+def loose_formula(formula: Arithmetic, variables: Variables, rows: Array) -> Arithmetic:
+    """With as much more room as the rows need, and the rounding of the sources' decimals explains."""
+    expected = formula.expected(variables, rows)
+    room = np.full(len(expected), formula.tolerance)
+    for source in formula.sources:
+        if variables[source].role == Role.NUMBER and variables.column(source).decimals:
+            moved = {v: rows[v] + 0.5 * (v == source) for v in formula.sources}
+            room += np.abs(formula.expected(variables, moved) - expected)
+    errors = np.abs(rows[formula.target] - expected)
+    return replace(formula, tolerance=float(np.max(errors, where=errors <= room, initial=formula.tolerance)))
+
+
+def _verified(target: int, expression: Expression, variables: Variables, rows: Array) -> Arithmetic | None:
+    """The rule, if it nearly always holds and would not if any one source were shuffled."""
+    formula = strict_formula(target, expression, variables, rows)
+    errors = np.abs(rows[target] - formula.expected(variables, rows))
+    n = int(np.count_nonzero(~np.isnan(errors)))
+    if n < LEAST_ROWS or (errors > 50 * formula.tolerance).sum() > n / 2:
+        return None
+    if (errors > formula.tolerance).sum() > MOST_EXCEPTIONS * n:
+        formula = loose_formula(formula, variables, rows)
+        if formula.tolerance > 0.03 * np.nanstd(rows[target]):
+            return None
+    exceptions = int((errors > formula.tolerance).sum())
+    if exceptions > MOST_EXCEPTIONS * n:
+        return None
+    used = np.flatnonzero(~np.isnan(errors))
+    for source in formula.sources:
+        shuffled = {v: rows[v, used] for v in (target, *formula.sources)}
+        shuffled[source] = np.random.default_rng(0).permutation(shuffled[source])
+        if formula.broken(variables, shuffled).sum() < max(SURPRISE, 10 * exceptions):
+            return None
+    return replace(formula, rate=exception_rate(exceptions, n))
+
+
+def _in_order_of_merit(
+    relation: Sequence[Arithmetic], variables: Variables, rows: Array, rng: np.random.Generator
+) -> list[Arithmetic]:
+    """First the form that keeps the others true, then the plain sum or product, then the last column's."""
+
+    def merit(formula: Arithmetic) -> tuple[float, float, int, int]:
+        made = {v: rng.permutation(rows[v]) for v in formula.sources}
+        expected = formula.expected(variables, made)
+        made[formula.target] = np.rint(expected) if variables.column(formula.target).step else expected
+        broken = max(other.broken(variables, made).mean() for other in relation)
+        return round(broken, 1), formula.rate, _inversions(formula.expression), -formula.target
+
+    return sorted(relation, key=merit)
+
+
+def _inversions(expression: Expression) -> int:
+    if not isinstance(expression, Operation):
+        return 0
+    return (expression.symbol in "-/") + _inversions(expression.left) + _inversions(expression.right)
