@@ -10,22 +10,35 @@ from kdesample._kernels.simd import at
 
 
 @kernel
-def encode(x: Array, cuts: Array, centres: Array, heights: Array, bins: Array, scores: Array) -> None:
-    """Bin `x` by the cuts, with a gap in one more bin. A score is `heights`, linear between bins' centres."""
+def find_bins(x: Array, cuts: Array, bins: Array) -> None:
+    """How many cuts are at or under each x, and one more than all of them for a gap.
+
+    Each round finds one more binary digit for a whole batch, which leaves no branch to mispredict.
+    """
+    for first in range(0, len(x), 1024):
+        values = x[first : first + 1024]
+        found = bins[first : first + 1024]
+        for i in range(len(values)):
+            found[i] = 0
+        for place in range(int(math.log2(len(cuts))) if len(cuts) else -1, -1, -1):
+            for i in range(len(values)):
+                cut = at(cuts, (min((2 * found[i] + 1) << place, len(cuts)) - 1,))
+                found[i] = 2 * found[i] + (cut <= values[i])
+        for i in range(len(values)):
+            found[i] = len(cuts) + 1 if math.isnan(values[i]) else min(found[i], len(cuts))
+
+
+@kernel
+def find_scores(x: Array, bins: Array, centres: Array, heights: Array, scores: Array) -> None:
+    """`heights` at the bins' centres, linear between those and flat beyond; and zero for a gap."""
+    last = len(centres) - 1
     for i in range(len(x)):
-        b = 0
-        count = len(cuts) + 1
-        while count > 1:  # a binary search without branches
-            half = count // 2
-            b += half * (at(cuts, (b + half - 1,)) <= x[i])
-            count -= half
-        other = min(b + 1, len(cuts)) if x[i] > at(centres, (b,)) else max(b - 1, 0)
-        along = (
-            (x[i] - at(centres, (b,))) / (at(centres, (other,)) - at(centres, (b,))) if other != b else 0.0
-        )
-        gap = math.isnan(x[i])
-        bins[i] = len(cuts) + 1 if gap else b
-        scores[i] = 0.0 if gap else at(heights, (b,)) + along * (at(heights, (other,)) - at(heights, (b,)))
+        b = min(np.int64(bins[i]), last)
+        other = min(max(b + 2 * (x[i] > at(centres, (b,))) - 1, 0), last)
+        along = (x[i] - at(centres, (b,))) / (at(centres, (other,)) - at(centres, (b,)))
+        along = along if along <= 1 and along > 0 else 0.0
+        score = at(heights, (b,)) + along * (at(heights, (other,)) - at(heights, (b,)))
+        scores[i] = 0.0 if math.isnan(x[i]) else score
 
 
 @kernel

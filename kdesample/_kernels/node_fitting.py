@@ -62,13 +62,11 @@ def _hand_down(tree: Tree, replay: _Replay, node: int, rows: Array) -> None:
 
 
 def fit_level_laws(tree: Tree, by_leaf: Array, start: Array, levels: Array, weights: Array) -> LevelLaws:
-    """For rows that are sorted by level. One more law, after the last node's, is the root's again."""
+    """For rows that are sorted by level."""
     room = int(np.minimum(tree.size, levels[-1] + 1).sum())
-    laws = LevelLaws(np.zeros(len(tree.size) + 2, np.int64), np.empty(room, np.int16), np.empty(room))
+    laws = LevelLaws(np.zeros(len(tree.size) + 1, np.int64), np.empty(room, np.int16), np.empty(room))
     _fit_levels(tree, _replay(by_leaf, start), levels, weights, laws)
-    kept = np.r_[: laws.first[-2], : laws.first[1]]
-    laws.first[-1] = len(kept)
-    return LevelLaws(laws.first, laws.levels[kept], laws.shares[kept])
+    return LevelLaws(laws.first, laws.levels[: laws.first[-1]], laws.shares[: laws.first[-1]])
 
 
 @kernel
@@ -91,18 +89,14 @@ def _fit_levels(tree: Tree, replay: _Replay, levels: Array, weights: Array, laws
 
 
 def fit_number_laws(tree: Tree, by_leaf: Array, start: Array, spans: Spans) -> NumberLaws:
-    """For rows that are sorted by key. One more law, after the last node's, is uniform."""
+    """For rows that are sorted by key."""
     nodes = len(tree.size)
-    room = int(np.minimum(2 * tree.size + 2, _MOST_KNOTS).sum()) + 2
-    laws = NumberLaws(np.zeros(nodes + 2, np.int64), np.empty((room, 2)), np.zeros((nodes + 1, 3)))
+    room = int(np.minimum(2 * tree.size + 2, _MOST_KNOTS).sum())
+    laws = NumberLaws(np.zeros(nodes + 1, np.int64), np.empty((room, 2)), np.zeros((nodes, 3)))
     most = 4 * min(len(by_leaf), _MOST_CANDIDATES) + 8
     scratch = np.empty((most, 2)), np.empty(most, np.int64)
     _fit_numbers(tree, _replay(by_leaf, start), spans, laws, *scratch)
-    used = laws.first[-2]
-    laws.first[-1] = used + 2
-    laws.knots[used : used + 2] = [[0, 0], [1, 1]]
-    laws.tilts[-1] = 0, 0, 1
-    return laws._replace(knots=laws.knots[: used + 2].copy())
+    return laws._replace(knots=laws.knots[: laws.first[-1]])
 
 
 @kernel

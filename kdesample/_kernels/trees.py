@@ -14,6 +14,7 @@ from kdesample._kernels.jit import helper, kernel
 from kdesample._kernels.simd import at
 
 LEAST_LEAF = 5
+_BATCH = 64
 _FIRST_SAMPLE = 1024  # rows of a large node that are searched for a split
 _SECOND_SAMPLE = 16_384  # and that are searched if those show none
 _MOST_CLASSES = 8  # of equal count, for numbers; a popular value adds its own
@@ -321,29 +322,30 @@ def _partition(data: _Data, rows: Array, chosen: int, words: Array, spare: Array
 
 
 @kernel
-def walk(tree: Tree, bins: Array, predicted: Array, rows: Array, sizes: Array, nodes: Array) -> None:
-    """Set `nodes[i, k]` to the root, or the last node on the path of `rows[i]` with `sizes[k]` rows.
+def walk(tree: Tree, bins: Array, predicted: Array, rows: Array, leaves: Array) -> None:
+    """Move `leaves` from a root to the leaves of `rows`. `bins` is (features, all rows).
 
-    `bins` is (features, all rows), and `predicted` is for `rows` alone. `sizes` fall. A size of zero,
-    which may come first, stands for no node of the tree, and gives the number after the last node's.
+    `predicted` is for `rows` alone. Rows go down in batches, a level at a time, so that their loads overlap.
     """
-    for i in range(len(rows)):
-        k = 0
-        if sizes[0] == 0:
-            nodes[i, 0] = len(tree.size)
-            k = 1
-        node = 0
-        while k < len(sizes):
-            feature = at(tree.feature, (node,))
-            below = node
-            size = 0
-            if feature >= 0:
-                b = predicted[i] if feature == len(bins) else at(bins, (feature, rows[i]))
-                below = at(tree.child, (node,)) + _goes_second(
-                    tree.words, at(tree.word, (node,)), np.int64(b)
-                )
-                size = at(tree.size, (below,))
-            while k < len(sizes) and size < sizes[k]:
-                nodes[i, k] = node
-                k += 1
-            node = below
+    for first in range(0, len(rows), _BATCH):
+        moved = True
+        while moved:
+            moved = False
+            for i in range(first, min(first + _BATCH, len(rows))):
+                node = at(leaves, (i,))
+                feature = at(tree.feature, (node,))
+                if feature >= 0:
+                    own = at(bins, (min(feature, len(bins) - 1), at(rows, (i,))))
+                    b = at(predicted, (i,)) if feature == len(bins) else own
+                    second = _goes_second(tree.words, at(tree.word, (node,)), np.int64(b))
+                    leaves[np.uint64(i)] = at(tree.child, (node,)) + second
+                    moved = True
+
+
+@kernel
+def find_ancestors(tree: Tree, sizes: Array, out: Array) -> None:
+    """Set `out[node, k]`, which is `node`, to the last node on the way there that has `sizes[k]` rows."""
+    for node in range(len(tree.size)):
+        for child in range(tree.child[node], tree.child[node] + 2 * (tree.feature[node] >= 0)):
+            for k in range(len(sizes)):
+                out[child, k] = child if tree.size[child] >= sizes[k] else out[node, k]

@@ -12,8 +12,8 @@ from kdesample._saving.fields import Fields
 from kdesample._saving.rules import read_number
 from kdesample._tables.columns.kinds import MOST_LEVELS
 from kdesample._tables.columns.variables import Role, Variables
-from kdesample._tables.followers.features import Encoder
-from kdesample._tables.followers.follower import Follower
+from kdesample._tables.followers.features import Encoder, Encoding
+from kdesample._tables.followers.follower import Follower, Members
 from kdesample._tables.followers.ridge import SCORE, Ridge
 from kdesample._tables.followers.scales import Scale
 
@@ -26,22 +26,20 @@ def write_follower(follower: Follower) -> dict[str, Any]:
         "encoder": follower.encoder._asdict(),
         "tree": follower.tree._asdict(),
         "laws": follower.laws._asdict(),
-        "sizes": follower.sizes,
-        "weights": follower.weights,
+        "members": follower.members._asdict(),
     }
 
 
-def read_follower(fields: Fields, v: int, variables: Variables, encoders: Sequence[Encoder]) -> Follower:
-    encoder = read_encoder(fields.record("encoder"))
-    tree = _read_tree(fields.record("tree"), [*encoders, encoder])
-    sizes = fields.indices("sizes", None, below=2**31)
-    fields.require(len(sizes) and sizes[0] == 0 and sizes[1:].all(), "sizes", "have one zero, at the start")
-    weights = fields.floats("weights", len(sizes), least=0, most=1)
-    ridge = _read_ridge(fields.record("ridge"), len(variables))
+def read_follower(fields: Fields, v: int, encoding: Encoding) -> Follower:
+    variables = encoding.variables
+    encoder = _read_encoder(fields.record("encoder"))
+    tree = _read_tree(fields.record("tree"), [*encoding.encoders, encoder])
+    members = _read_members(fields.record("members"), len(tree.size))
+    ridge = _read_ridge(fields.record("ridge"), len(encoding))
     n_laws = len(tree.size) + 1
     if variables[v].role != Role.NUMBER:
         levels = _read_level_laws(fields.record("laws"), n_laws, variables[v].n_levels)
-        return Follower(v, Scale(), None, ridge, encoder, tree, levels, sizes, weights)
+        return Follower(v, Scale(), None, ridge, encoder, tree, levels, members)
     scale = fields.record("scale")
     start, stop = (
         read_number(scale, end, variables) if scale.has(end) else None for end in ("start", "stop")
@@ -49,20 +47,48 @@ def read_follower(fields: Fields, v: int, variables: Variables, encoders: Sequen
     quantiles = read_map(fields.record("map"))
     laws = _read_number_laws(fields.record("laws"), n_laws)
     return Follower(
-        v, Scale(start, stop, scale.flag("stretched")), quantiles, ridge, encoder, tree, laws, sizes, weights
+        v, Scale(start, stop, scale.flag("stretched")), quantiles, ridge, encoder, tree, laws, members
     )
 
 
-def read_encoder(fields: Fields) -> Encoder:
+def write_encoding(encoding: Encoding) -> dict[str, Any]:
+    return {
+        "pairs": [{"first": first, "second": second} for first, second in encoding.pairs],
+        "encoders": [
+            None if encoding.n_levels(f) else encoder._asdict() for f, encoder in enumerate(encoding.encoders)
+        ],
+    }
+
+
+def read_encoding(fields: Fields, variables: Variables) -> Encoding:
+    pairs = [
+        (read_number(p, "first", variables), read_number(p, "second", variables))
+        for p in fields.records("pairs")
+    ]
+    counts = [variable.n_levels for variable in variables] + [0] * len(pairs)
+    saved = zip(counts, fields.records("encoders"), strict=True)
+    return Encoding(
+        variables, pairs, [Encoder.of_levels(n) if n else _read_encoder(encoder) for n, encoder in saved]
+    )
+
+
+def _read_encoder(fields: Fields) -> Encoder:
     cuts = fields.rising("cuts", None)
     fields.require(len(cuts) < MOST_LEVELS, "cuts", "be few")
     return Encoder(cuts, fields.rising("centres", len(cuts) + 1), fields.rising("heights", len(cuts) + 1))
 
 
-def _read_ridge(fields: Fields, n_variables: int) -> Ridge:
+def _read_members(fields: Fields, nodes: int) -> Members:
+    sizes = fields.indices("sizes", None, below=2**31)
+    fields.require(len(sizes) and sizes[0] == 0 and sizes[1:].all(), "sizes", "have one zero, at the start")
+    weights = fields.floats("weights", len(sizes), least=0, most=1)
+    return Members(fields.indices("roots", len(sizes), below=nodes), sizes, weights)
+
+
+def _read_ridge(fields: Fields, n_features: int) -> Ridge:
     slopes = fields.floats("slopes", None)
-    variables = fields.indices("variables", len(slopes), below=n_variables)
-    return Ridge(variables, fields.indices("levels", len(slopes), below=MOST_LEVELS, least=SCORE), slopes)
+    features = fields.indices("features", len(slopes), below=n_features)
+    return Ridge(features, fields.indices("levels", len(slopes), below=MOST_LEVELS, least=SCORE), slopes)
 
 
 def _read_tree(fields: Fields, encoders: Sequence[Encoder]) -> Tree:
@@ -70,11 +96,13 @@ def _read_tree(fields: Fields, encoders: Sequence[Encoder]) -> Tree:
     nodes = len(feature)
     fields.require(0 < nodes < 2**31, "feature", "not be empty")
     words = fields.array("words", "u", None).astype(np.uint64)
-    child = fields.indices("child", nodes, below=max(nodes - 1, 1))
+    child = fields.indices("child", nodes, below=nodes)
     word = fields.indices("word", nodes, below=len(words) + 1)
     size = fields.indices("size", nodes, below=2**31, least=1)
     splits = np.flatnonzero(feature >= 0)
-    fields.require((child[splits] > splits).all(), "child", "come after its parent")
+    fields.require(
+        ((splits < child[splits]) & (child[splits] < nodes - 1)).all(), "child", "come after its parent"
+    )
     fields.require((size[child[splits]] + size[child[splits] + 1] == size[splits]).all(), "size", "add up")
     needed = words_for(np.array([encoder.n_bins for encoder in encoders])[feature[splits]])
     fields.require((word[splits] + needed <= len(words)).all(), "words", "cover every split")

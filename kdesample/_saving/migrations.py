@@ -64,7 +64,7 @@ def _synthesizer_from_1(state: Record) -> Record:
         "library": None if state["library"] == "cells" else state["library"],
         "columns": columns,
         "variables": variables,
-        "encoders": [unused] * len(variables),
+        "encoding": {"pairs": [], "encoders": [unused] * len(variables)},
         "rules": {"formulas": formulas, "constraints": [], "orders": []},
         "core": model | {"maps": maps, "coded": np.array(coded, np.int64)},
         "steps": [{"variable": formula["target"], "followers": []} for formula in formulas],

@@ -1,7 +1,7 @@
 """The saved fields of a fitted `Synthesizer`."""
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,11 @@ import numpy as np
 from kdesample._saving.columns import read_column, read_map, write_column, write_map
 from kdesample._saving.densities import read_mixture, write_mixture, write_seed
 from kdesample._saving.fields import Fields, tupled
-from kdesample._saving.followers import read_encoder, read_follower, write_follower
+from kdesample._saving.followers import read_encoding, read_follower, write_encoding, write_follower
 from kdesample._saving.rules import read_orders, read_rules, write_orders, write_rules
 from kdesample._tables.cells.table import LIBRARIES
 from kdesample._tables.columns.variables import Variables
-from kdesample._tables.followers.features import Encoder
+from kdesample._tables.followers.features import Encoding
 from kdesample._tables.joint.components import Components
 from kdesample._tables.joint.core import Core
 from kdesample._tables.joint.model import TableModel
@@ -49,14 +49,13 @@ def _to_pairs(option: Mapping[Any, Any] | None) -> list[Any] | None:
 
 def write_synthesizer(synthesizer: Any) -> dict[str, Any]:
     model: TableModel = synthesizer._model
-    pairs = zip(model.variables, model.encoders, strict=True)
     return {
         "library": synthesizer._library,
         "bandwidths": synthesizer.bandwidths_,
         "weights": synthesizer.weights_,
         "columns": [write_column(column) for column in model.columns],
         "variables": _listed(model.variables),
-        "encoders": [None if variable.n_levels else encoder._asdict() for variable, encoder in pairs],
+        "encoding": write_encoding(model.encoding),
         "rules": write_rules(model.rules),
         "core": model.core and _write_core(model.core),
         "steps": [
@@ -80,15 +79,12 @@ def read_synthesizer(synthesizer: Any, fields: Fields) -> None:
     synthesizer.weights_ = fields.floats("weights", len(synthesizer.bandwidths_), least=0)
     variables = Variables([read_column(column) for column in fields.records("columns")])
     fields.require(fields.raw("variables") == _listed(variables), "variables", "be those of the columns")
-    encoders = [
-        Encoder.of_levels(variable.n_levels) if variable.n_levels else read_encoder(encoder)
-        for variable, encoder in zip(variables, fields.records("encoders"), strict=True)
-    ]
+    encoding = read_encoding(fields.record("encoding"), variables)
     model = TableModel(
         read_rules(fields.record("rules"), variables),
         _read_core(fields.record("core"), variables) if fields.has("core") else None,
-        [_read_step(step, variables, encoders) for step in fields.records("steps")],
-        encoders,
+        [_read_step(step, encoding) for step in fields.records("steps")],
+        encoding,
         fields.number("log_acceptance", float, -100, 0),
         read_orders(fields, "leniency", variables),
     )
@@ -96,11 +92,9 @@ def read_synthesizer(synthesizer: Any, fields: Fields) -> None:
     synthesizer._model = model
 
 
-def _read_step(fields: Fields, variables: Variables, encoders: Sequence[Encoder]) -> Step:
-    v = fields.index("variable", len(variables))
-    return Step(
-        v, [read_follower(follower, v, variables, encoders) for follower in fields.records("followers")]
-    )
+def _read_step(fields: Fields, encoding: Encoding) -> Step:
+    v = fields.index("variable", len(encoding.variables))
+    return Step(v, [read_follower(follower, v, encoding) for follower in fields.records("followers")])
 
 
 def _write_core(core: Core) -> dict[str, Any]:

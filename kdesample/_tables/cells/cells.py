@@ -37,6 +37,10 @@ class Cells:
     @classmethod
     def of_objects(cls, name: Any, objects: Sequence[Any]) -> "Cells":
         """Cells of whichever type the objects share; of text if they share none."""
+        if set(map(type, objects)) == {str}:  # the usual case, in which each label need be looked at once
+            places = {label: code for code, label in enumerate(dict.fromkeys(objects))}
+            values = np.fromiter(map(places.__getitem__, objects), np.int64, len(objects))
+            return cls(name, values, np.zeros(len(values), bool), list(places))
         missing = np.fromiter(map(_is_gap, objects), bool, len(objects))
         present = [value for value, gap in zip(objects, missing, strict=True) if not gap]
         if (dtype := _shared_dtype(present)) is None:

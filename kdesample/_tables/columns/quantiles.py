@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from kdesample._base.types import Array
+from kdesample._kernels.features import find_bins
 
 _BEND = 0.25  # a tail's reach grows with the score t as t + _BEND * t**2
 
@@ -42,8 +43,14 @@ class QuantileMap:
         with np.errstate(divide="ignore"):
             return np.diff(self.scores) / np.diff(self.values)
 
+    @cached_property
+    def _inverse_slopes(self) -> Array:
+        return np.diff(self.values) / np.diff(self.scores).clip(1e-300)
+
     def to_values(self, z: Array) -> Array:
-        x = np.interp(z, self.scores, self.values)
+        piece = _pieces(self.scores, z)
+        along = np.clip(z, self.scores[0], self.scores[-1]) - self.scores[piece]
+        x = self.values[piece] + self._inverse_slopes[piece] * along
         for sign, value, score, slope, room in self._tails:
             if slope and room:
                 out = sign * (z - score) > 0
@@ -56,10 +63,10 @@ class QuantileMap:
 
     def to_scores(self, x: Array, side: str = "left") -> tuple[Array, Array]:
         """The scores, at the lower or upper end for a repeated value, and the map's slope dz/dx there."""
-        right = np.clip(np.searchsorted(self.values, x, side), 1, len(self.values) - 1)  # type: ignore[call-overload]
+        piece = _pieces(self.values, x if side == "right" else np.nextafter(x, -np.inf))
         with np.errstate(divide="ignore", invalid="ignore"):
-            slopes = self._slopes[right - 1]
-            z = self.scores[right - 1] + slopes * (x - self.values[right - 1])
+            slopes = self._slopes[piece]
+            z = self.scores[piece] + slopes * (x - self.values[piece])
             for sign, value, score, slope, room in self._tails:
                 outward = side == ("left" if sign < 0 else "right")
                 out = sign * (x - value) >= 0 if outward else sign * (x - value) > 0
@@ -78,6 +85,13 @@ class QuantileMap:
         """The scores that give values from `low` to `high`, and the map's slope at `low`."""
         start, slope = self.to_scores(low)
         return start, self.to_scores(high, "right")[0], slope
+
+
+def _pieces(knots: Array, x: Array) -> Array:
+    """Which piece between knots each x is in. The outermost pieces go on for ever."""
+    pieces = np.empty(len(x), np.uint32)
+    find_bins(np.ascontiguousarray(x, float), knots[1:-1], pieces)
+    return np.minimum(pieces, len(knots) - 2, dtype=np.int64)
 
 
 def between(low: Array, high: Array, uniform: Array | float) -> Array:

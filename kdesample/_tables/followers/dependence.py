@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from kdesample._base.types import Array
 from kdesample._kernels.features import joint_entropies
+from kdesample._tables.columns.limits import POPULAR
 from kdesample._tables.followers.growing import Inputs, Training
 from kdesample._tables.followers.ridge import SCORE
 
@@ -16,38 +17,41 @@ _OCTILES = ndtri(np.arange(1, 8) / 8)
 _TREE_INPUTS = 24
 _RIDGE_TERMS = 250
 _RIDGE_LEVELS = 12  # of one variable
-_POPULAR = 0.04  # the share of rows at which a number's bin gets a term of its own
+_SPIKE = 0.04  # the share of rows at which a number's bin gets a term of its own
 
 
 class Dependence:
     def __init__(self, training: Training) -> None:
         some = training.take(np.arange(min(len(training), _ROWS)))
-        classes = np.empty(some.rows.shape, np.uint8)
+        self._encoding = training.encoding
+        classes = np.empty(some.features.bins.shape, np.uint8)
         self._terms = []
-        for v, variable in enumerate(training.variables):
-            bins = some.features.bins[v]
+        for feature, (bins, scores) in enumerate(zip(*some.features, strict=True)):
             counts = np.bincount(bins)
             common = np.argsort(-counts, kind="stable")
-            if variable.n_levels:
-                classes[v] = np.argsort(common).clip(max=_CLASSES - 1)[bins]
-                marked = common[: min(np.count_nonzero(counts >= 5), np.count_nonzero(counts) - 1)]
+            if self._encoding.n_levels(feature):
+                classes[feature] = np.argsort(common).clip(max=_CLASSES - 1)[bins]
+                count = min(np.count_nonzero(counts >= POPULAR), np.count_nonzero(counts) - 1)
+                levels = common[:count].tolist()
             else:
-                octile = np.searchsorted(_OCTILES, some.features.scores[v])
-                classes[v] = np.where(np.isnan(some.rows[v]), len(_OCTILES) + 1, octile)
-                marked = common[: np.count_nonzero(counts >= max(_POPULAR * len(bins), 50))]
-            levels = marked[:_RIDGE_LEVELS].tolist()
-            self._terms.append([(v, level) for level in (levels if variable.n_levels else [SCORE, *levels])])
+                gaps = bins == self._encoding.encoders[feature].n_bins - 1
+                classes[feature] = np.where(gaps, len(_OCTILES) + 1, np.searchsorted(_OCTILES, scores))
+                count = np.count_nonzero(counts >= max(_SPIKE * len(bins), 50))
+                levels = [SCORE, *common[:count].tolist()]
+            self._terms.append([(feature, level) for level in levels[:_RIDGE_LEVELS]])
         self.information = _mutual_information(classes)
 
     def inputs(self, v: int, earlier: Sequence[int]) -> Inputs:
-        """The earlier variables that say most about one."""
-        ranked = sorted(earlier, key=lambda other: (-self.information[v, other], other))
+        """The features of the earlier variables that say most about one."""
+        features = [*earlier, *self._encoding.differences(set(earlier))]
+        ranked = sorted(features, key=lambda other: (-self.information[v, other], other))
         terms = [term for other in ranked for term in self._terms[other]][:_RIDGE_TERMS]
         return Inputs(np.array(ranked[:_TREE_INPUTS], np.int64), np.array(terms, np.int64).reshape(-1, 2).T)
 
     def spanning_order(self) -> list[int]:
         """By Prim's algorithm: next is always the variable that has most in common with one before it."""
-        information = self.information
+        count = len(self._encoding.variables)
+        information = self.information[:count, :count]
         best = np.zeros(len(information))
         order: list[int] = []
         for _ in information:

@@ -1,15 +1,18 @@
 """Variables as trees and regressions take them: as bins, and as normal scores."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from kdesample._base.types import Array
-from kdesample._kernels.features import encode
-from kdesample._tables.columns.variables import Variable
+from kdesample._kernels.features import find_bins, find_scores
+from kdesample._kernels.threads import map_on_cores
+from kdesample._tables.columns.variables import Variables
 
+_ENCODER_ROWS = 20_000
 _MOST_BINS = 127
 # The shares of rows below the cuts: even in the middle, and finer in the tails.
 _SHARES = np.r_[ndtr(np.linspace(-3.3, -2.45, 6)), np.arange(1, 100) / 100, ndtr(np.linspace(2.45, 3.3, 6))]
@@ -44,36 +47,79 @@ class Encoder(NamedTuple):
         levels = np.arange(float(count))
         return cls(levels[1:] - 0.5, levels, np.zeros(count))
 
-    @classmethod
-    def of_variable(cls, variable: Variable, x: Array) -> "Encoder":
-        return cls.of_levels(variable.n_levels) if variable.n_levels else cls.of(x)
-
     @property
     def n_bins(self) -> int:
         return len(self.cuts) + 2
 
     def bins(self, x: Array) -> Array:
-        features = Features.of([self], x[None])
-        return features.bins[0]
+        bins = np.empty(len(x), np.uint32)
+        find_bins(np.ascontiguousarray(x), self.cuts, bins)
+        return bins.astype(np.uint16)
 
 
 class Features(NamedTuple):
-    bins: Array  # (variables, rows)
-    scores: Array  # (variables, rows)
+    bins: Array  # (features, rows)
+    scores: Array  # (features, rows)
 
     @classmethod
-    def blank(cls, variables: int, rows: int) -> "Features":
-        return cls(np.zeros((variables, rows), np.uint16), np.zeros((variables, rows), np.float32))
-
-    @classmethod
-    def of(cls, encoders: Sequence[Encoder], rows: Array) -> "Features":
-        features = cls.blank(*rows.shape)
-        for v, encoder in enumerate(encoders):
-            features.set(v, encoder, rows[v])
-        return features
-
-    def set(self, v: int, encoder: Encoder, x: Array) -> None:
-        encode(np.ascontiguousarray(x), *encoder, self.bins[v], self.scores[v])
+    def blank(cls, features: int, rows: int) -> "Features":
+        return cls(np.zeros((features, rows), np.uint16), np.zeros((features, rows), np.float32))
 
     def take(self, which: Array) -> "Features":
         return Features(self.bins.take(which, axis=1), self.scores.take(which, axis=1))
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The features of a table: each variable, and then the differences of some pairs of numbers.
+
+    A tree can hardly tell how long a trip took from when it started and when it ended.
+    """
+
+    variables: Variables
+    pairs: Sequence[tuple[int, int]]
+    encoders: Sequence[Encoder]  # one for each feature
+
+    @classmethod
+    def of(cls, variables: Variables, pairs: Sequence[tuple[int, int]], rows: Array) -> "Encoding":
+        """For rows in random order."""
+        unfitted = cls(variables, pairs, [])
+
+        def encoder(feature: int) -> Encoder:
+            if count := unfitted.n_levels(feature):
+                return Encoder.of_levels(count)
+            x = unfitted._values(feature, rows)
+            return Encoder.of(x[~np.isnan(x)][:_ENCODER_ROWS])
+
+        return cls(variables, pairs, list(map_on_cores(encoder, range(len(unfitted)))))
+
+    def __len__(self) -> int:
+        return len(self.variables) + len(self.pairs)
+
+    def n_levels(self, feature: int) -> int:
+        return self.variables[feature].n_levels if feature < len(self.variables) else 0
+
+    def sources(self, feature: int) -> tuple[int, ...]:
+        return (feature,) if feature < len(self.variables) else self.pairs[feature - len(self.variables)]
+
+    def differences(self, drawn: Collection[int]) -> list[int]:
+        """The features of the pairs that these variables complete."""
+        return [f for f, (a, b) in enumerate(self.pairs, len(self.variables)) if a in drawn and b in drawn]
+
+    def _values(self, feature: int, rows: Array) -> Array:
+        if feature < len(self.variables):
+            return np.ascontiguousarray(rows[feature])
+        first, second = (self.variables.amounts(v, rows[v]) for v in self.sources(feature))
+        return (second - first).astype(np.float32).astype(float)  # so that rounding does not part equal ones
+
+    def set(self, features: Features, feature: int, rows: Array) -> None:
+        encoder = self.encoders[feature]
+        x = self._values(feature, rows)
+        features.bins[feature] = encoder.bins(x)
+        find_scores(x, features.bins[feature], encoder.centres, encoder.heights, features.scores[feature])
+
+    def encode(self, rows: Array) -> Features:
+        features = Features.blank(len(self), rows.shape[1])
+        for feature in range(len(self)):
+            self.set(features, feature, rows)
+        return features

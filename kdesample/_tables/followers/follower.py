@@ -6,7 +6,8 @@ training rows, and the first member is the variable's marginal law.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -14,7 +15,7 @@ from scipy.special import ndtr, ndtri
 from kdesample._base.types import Array
 from kdesample._kernels import node_laws
 from kdesample._kernels.node_laws import LevelLaws, NumberLaws
-from kdesample._kernels.trees import Tree, walk
+from kdesample._kernels.trees import Tree, find_ancestors, walk
 from kdesample._tables.columns.numbers import Numbers
 from kdesample._tables.columns.quantiles import QuantileMap
 from kdesample._tables.columns.variables import Variables
@@ -27,6 +28,12 @@ _THINNEST = 1e-10  # on the uniform scale; a thinner interval's mass would be lo
 _EVERYTHING = np.zeros((0, 0))  # to a kernel, no rows of masses or of masks mean no restriction
 
 
+class Members(NamedTuple):
+    roots: Array  # of each one's tree
+    sizes: Array  # the rows that its node must have; zero for the first, which is the marginal law
+    weights: Array
+
+
 @dataclass(frozen=True)
 class Follower:
     variable: int
@@ -34,10 +41,27 @@ class Follower:
     map: QuantileMap | None  # of a number, as its scale measures it
     ridge: Ridge
     encoder: Encoder  # of the ridge's prediction
-    tree: Tree
+    tree: Tree  # with one root or several
     laws: NumberLaws | LevelLaws
-    sizes: Array  # (members,): zero for the marginal law, and then falling
-    weights: Array  # (members,)
+    members: Members
+
+    @cached_property
+    def _nodes_above(self) -> Array:
+        """(nodes, members): each member's node for a leaf's rows. The marginal law comes after the trees'."""
+        count = len(self.tree.size)
+        nodes = np.repeat(np.arange(count, dtype=np.int32)[:, None], len(self.members.sizes), axis=1)
+        find_ancestors(self.tree, self.members.sizes, nodes)
+        nodes[:, 0] = count
+        return nodes
+
+    def _nodes(self, bins: Array, predicted: Array, which: Array) -> Array:
+        nodes = np.empty((len(which), len(self.members.roots)), np.int32)
+        for k, root in enumerate(self.members.roots):
+            if not k or root != self.members.roots[k - 1]:
+                leaves = np.full(len(which), root, np.int32)
+                walk(self.tree, bins, predicted, which, leaves)
+            nodes[:, k] = self._nodes_above[:, k][leaves]
+        return nodes
 
     def applies(self, variables: Variables, rows: Array) -> Array:
         """Which rows have what its scale needs."""
@@ -48,14 +72,20 @@ class Follower:
     def at(self, variables: Variables, rows: Array, features: Features, which: Array) -> "Law":
         """The law in each of the rows `which`."""
         prediction = self.ridge.predict(features)[which]
-        nodes = np.empty((len(which), len(self.sizes)), np.int32)
-        walk(self.tree, features.bins, self.encoder.bins(prediction), which, self.sizes, nodes)
+        nodes = self._nodes(features.bins, self.encoder.bins(prediction), which)
         if self.map is None:
-            return _LevelLaw(self.laws, self.weights, nodes)
+            return _LevelLaw(self.laws, self.members.weights, nodes)
         ruler = self.scale.ruler(self.variable, variables, rows).take(which)
         column = variables.column(self.variable)
         return _NumberLaw(
-            self.laws, self.weights, nodes, prediction, column, ruler, self.map, bool(self.scale.sources)
+            self.laws,
+            self.members.weights,
+            nodes,
+            prediction,
+            column,
+            ruler,
+            self.map,
+            bool(self.scale.sources),
         )
 
     def narrow(self, source: int, variables: Variables, rows: Array) -> Interval | None:
@@ -66,14 +96,19 @@ class Follower:
         amounts = variables.amounts(self.variable, rows[self.variable] - reach)
         return Interval(*variables.column(source).from_amounts(amounts))
 
-    def influences(self, n_variables: int) -> Array:
-        """Roughly, the share of rows whose law each variable changes."""
+    def influences(self, n_features: int) -> Array:
+        """Roughly, the share of rows whose law each feature changes."""
         tree = self.tree
         splits = tree.feature >= 0
-        shares = np.bincount(tree.feature[splits], tree.size[splits], n_variables + 1) / tree.size[0]
-        slopes = np.bincount(self.ridge.variables, self.ridge.slopes**2, n_variables)
+        shares = (
+            np.bincount(tree.feature[splits], tree.size[splits], n_features + 1)
+            / tree.size[np.unique(self.members.roots)].sum()
+        )
+        slopes = np.bincount(self.ridge.features, self.ridge.slopes**2, n_features)
         tilted = isinstance(self.laws, NumberLaws) and self.laws.tilts[0, 2] < 0.99
-        return (1 - self.weights[0]) * (shares[:-1] + (shares[-1] + tilted) * slopes / (slopes.sum() or 1))
+        return (1 - self.members.weights[0]) * (
+            shares[:-1] + (shares[-1] + tilted) * slopes / (slopes.sum() or 1)
+        )
 
 
 @dataclass(frozen=True)

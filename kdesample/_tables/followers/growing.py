@@ -9,18 +9,19 @@ from scipy.special import ndtr, ndtri
 
 from kdesample._base.types import Array
 from kdesample._kernels.node_fitting import Spans, fit_level_laws, fit_number_laws
-from kdesample._kernels.node_laws import LevelLaws, NumberLaws
 from kdesample._kernels.trees import grow
 from kdesample._tables.columns.limits import limits
 from kdesample._tables.columns.marginals import Marginal, quick_marginal
 from kdesample._tables.columns.variables import Variables
-from kdesample._tables.followers.features import Encoder, Features
-from kdesample._tables.followers.follower import Follower
+from kdesample._tables.followers.features import Encoder, Encoding, Features
+from kdesample._tables.followers.follower import Follower, Members
+from kdesample._tables.followers.forests import Grown, joined
 from kdesample._tables.followers.ridge import fit_ridge
 from kdesample._tables.followers.scales import Scale
 
 # The training rows that each member's node must have. Zero stands for the marginal law.
 NODE_SIZES = np.array([0, 2**30, 1000, 250, 80, 30, 12, 1])
+_PARTS = 7  # of the rows, of which each tree but the first leaves one out
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples are spread evenly
 
 
@@ -28,11 +29,14 @@ _GOLDEN = (5**0.5 - 1) / 2  # its multiples are spread evenly
 class Training:
     """Rows in random order. A row's weight is the number of the table's rows that it stands for."""
 
-    variables: Variables
-    encoders: Sequence[Encoder]
+    encoding: Encoding
     rows: Array
     weights: Array
     features: Features
+
+    @property
+    def variables(self) -> Variables:
+        return self.encoding.variables
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -42,7 +46,11 @@ class Training:
         if len(which) == len(self):
             return self
         rows = self.rows.take(which, axis=1)
-        return Training(self.variables, self.encoders, rows, self.weights[which], self.features.take(which))
+        return Training(self.encoding, rows, self.weights[which], self.features.take(which))
+
+    def with_differences(self, pairs: Sequence[tuple[int, int]]) -> "Training":
+        encoding = Encoding.of(self.variables, pairs, self.rows)
+        return Training(encoding, self.rows, self.weights, encoding.encode(self.rows))
 
     def measured_by(self, v: int, scale: Scale) -> "Training":
         """The rows that have what the scale needs."""
@@ -54,10 +62,10 @@ class Training:
 
 
 class Inputs(NamedTuple):
-    """The earlier variables that a follower may use."""
+    """The features that a follower may use."""
 
     of_tree: Array
-    of_ridge: Array  # (2, terms): variables and levels
+    of_ridge: Array  # (2, terms): features and levels
 
 
 class Target(NamedTuple):
@@ -106,8 +114,15 @@ def _number_target(v: int, scale: Scale, training: Training) -> Target:
     return Target(v, scale, marginal, keys, np.argsort(keys), np.array([low, high, point]), response)
 
 
-def grow_follower(target: Target, inputs: Inputs, training: Training, used: Array) -> Follower:
-    """On the rows that the mask `used` marks, and with equal weights for its members."""
+def grow_follower(
+    target: Target, inputs: Inputs, training: Training, used: Array, n_trees: int = 1
+) -> Follower:
+    """On the rows that the mask `used` marks, and with equal weights for its members.
+
+    The first tree has all those rows, and a member for each of `NODE_SIZES`. Each other tree leaves out a
+    different part of them, and has a member for its leaves.
+    """
+    encoding = training.encoding
     features = training.features
     ridge = fit_ridge(features, inputs.of_ridge, np.flatnonzero(used), target.response)
     rows = target.order[used[target.order]]
@@ -116,18 +131,25 @@ def grow_follower(target: Target, inputs: Inputs, training: Training, used: Arra
     bins = np.empty((len(rows), len(inputs.of_tree) + 1), np.uint16)
     bins[:, :-1] = features.bins[inputs.of_tree].take(rows, axis=1).T
     bins[:, -1] = encoder.bins(prediction)
-    n_bins = np.array([*(training.encoders[v].n_bins for v in inputs.of_tree), encoder.n_bins])
-    nominal = np.array([*(training.variables[v].n_levels > 0 for v in inputs.of_tree), False])
-    keys = target.keys[rows]
-    weights = training.weights[rows]
-    tree, by_leaf, start = grow(bins, n_bins, nominal, keys, target.marginal is not None)
-    laws: NumberLaws | LevelLaws
-    if target.marginal is None:
-        laws = fit_level_laws(tree, by_leaf, start, keys, weights)
-    else:
-        low, high, point = target.spans.take(rows, axis=1)
-        laws = fit_number_laws(tree, by_leaf, start, Spans(keys, low, high, point, prediction, weights))
-    tree.feature[:] = np.r_[inputs.of_tree, len(training.variables), -1][tree.feature]
+    n_bins = np.array([*(encoding.encoders[feature].n_bins for feature in inputs.of_tree), encoder.n_bins])
+    nominal = np.array([*(encoding.n_levels(feature) > 0 for feature in inputs.of_tree), False])
+
+    def grown(own: Array) -> Grown:
+        keys = target.keys[rows[own]]
+        weights = training.weights[rows[own]]
+        tree, by_leaf, start = grow(bins[own], n_bins, nominal, keys, target.marginal is not None)
+        tree.feature[:] = np.r_[inputs.of_tree, len(encoding), -1][tree.feature]
+        if target.marginal is None:
+            return tree, fit_level_laws(tree, by_leaf, start, keys, weights)
+        low, high, point = target.spans.take(rows[own], axis=1)
+        return tree, fit_number_laws(
+            tree, by_leaf, start, Spans(keys, low, high, point, prediction[own], weights)
+        )
+
+    forest, laws, roots = joined([grown(np.flatnonzero(rows % _PARTS != k - 1)) for k in range(n_trees)])
+    sizes = np.r_[NODE_SIZES, np.ones(n_trees - 1, np.int64)]
+    members = Members(
+        np.r_[np.zeros(len(NODE_SIZES), np.int64), roots[1:]], sizes, np.full(len(sizes), 1 / len(sizes))
+    )
     quantiles = target.marginal.map if target.marginal else None
-    equal = np.full(len(NODE_SIZES), 1 / len(NODE_SIZES))
-    return Follower(target.variable, target.scale, quantiles, ridge, encoder, tree, laws, NODE_SIZES, equal)
+    return Follower(target.variable, target.scale, quantiles, ridge, encoder, forest, laws, members)

@@ -69,22 +69,31 @@ def candidate_scales(v: int, earlier: Collection[int], rules: RuleSet, rows: Arr
     scales = [Scale(stretched=stretched)]
     if column.period or v in rules.formulas:
         return scales
-    own = variables.amounts(v, rows[v])
-    others = [k for k in earlier if _comparable(variables, v, k)]
-    differences = np.array([own - variables.amounts(k, rows[k]) for k in others]).reshape(-1, len(own))
-    spreads = dict(zip(others, _spreads(differences).tolist(), strict=True))
-    others = sorted((k for k in others if spreads[k] < np.inf), key=spreads.__getitem__)
+    others, close = _by_closeness(v, earlier, variables, rows)
     lower = [k for k in others if (k, v) in rules.orders]
     upper = [k for k in others if (v, k) in rules.orders]
-    close = [k for k in others[:1] if spreads[k] < _CLOSE * _spreads(own[None])[0]]
     bases = list(dict.fromkeys(close + lower[:1] + upper[:1]))
     for base in bases:
         scales += [Scale(base), Scale(base, stretched=True)] if stretched else [Scale(base)]
     if lower and upper:
         scales.append(Scale(lower[0], upper[0]))
-    if column.kind != "date" and not (own < 0).any():
+    if column.kind != "date" and not (variables.amounts(v, rows[v]) < 0).any():
         scales += [Scale(stop=base) for base in (upper or bases)[:1]]
     return scales
+
+
+def _by_closeness(
+    v: int, others: Collection[int], variables: Variables, rows: Array
+) -> tuple[list[int], list[int]]:
+    """Numbers of the same kind, by the spread of their difference from this one; and the first, if close."""
+    own = variables.amounts(v, rows[v])
+    others = [k for k in others if _comparable(variables, v, k)]
+    differences = np.array([own - variables.amounts(k, rows[k]) for k in others]).reshape(
+        len(others), len(own)
+    )
+    spreads = dict(zip(others, _spreads(differences).tolist(), strict=True))
+    ranked = sorted((k for k in others if spreads[k] < np.inf), key=spreads.__getitem__)
+    return ranked, [k for k in ranked[:1] if spreads[k] < _CLOSE * _spreads(own[None])[0]]
 
 
 def _comparable(variables: Variables, v: int, other: int) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kdesample._aggregation.rules import Rule, evidence_from
 from kdesample._base.types import Array
-from kdesample._tables.followers.follower import Follower
+from kdesample._tables.followers.follower import Follower, Members
 from kdesample._tables.followers.growing import NODE_SIZES, Inputs, Target, Training, grow_follower
 from kdesample._tables.rules.allowed import Allowed, take
 
@@ -15,6 +15,7 @@ FOLDS = 5  # row i is in fold i % FOLDS
 MARGINAL_ALONE = np.eye(len(NODE_SIZES))[0]
 _SAFETY_ROWS = 1.0  # the marginal law keeps the weight of this many rows, so that nothing seen is impossible
 _WORST = 12.0  # nats
+_EVIDENCE = 3.0  # nats over all held-out rows
 # Smoothing that suits the likelihood weakens dependence, and a large sample shows that sooner than it shows
 # the leaves' noise. So the leaves keep a share of the weight, which is half of this at `_LEAF_ROWS` rows.
 _LEAF_SHARE = 0.9
@@ -25,42 +26,39 @@ _LEAF_ALONE = np.eye(len(NODE_SIZES))[-1]
 class Verdict(NamedTuple):
     weights: Array  # one for each of `NODE_SIZES`
     log_likelihood: float  # of a held-out row, on average
+    keeps_mode: bool  # whether a popular value comes back as often, which a relative scale can prevent
 
 
 def weigh_members(
     target: Target, inputs: Inputs, training: Training, allowed: Allowed, folds: int, rng: np.random.Generator
 ) -> Verdict:
     """Hold out each of the first `folds` folds in turn. `allowed` is what rules leave open in each row."""
-    fold_of = np.arange(len(training)) % FOLDS
+    x = training.rows[target.variable]
+    fold_of = np.arange(len(x)) % FOLDS
+    held_out = [np.flatnonzero(fold_of == fold) for fold in range(folds)]
     laws = []
-    held_out = []
-    seen = []
-    drawn = []
-    for fold in range(folds):
-        which = np.flatnonzero(fold_of == fold)
+    for fold, which in enumerate(held_out):
         follower = grow_follower(target, inputs, training, fold_of != fold)
-        law = follower.at(training.variables, training.rows, training.features, which)
-        laws.append(law)
-        held_out.append(which)
-        seen.append(law.densities(training.rows[target.variable, which]))
-        drawn.append(law.densities(law.draw(None, rng.random(len(which)))[0]))
+        laws.append(follower.at(training.variables, training.rows, training.features, which))
     rows = np.concatenate(held_out)
-    densities = np.concatenate(seen)
-    weights = _q_weights(densities, np.concatenate(drawn), training.weights[rows])
-    safe = _with_safety(weights, len(training))
-    copies = training.weights[rows]
-    if not _beats_the_marginal(densities, safe):
-        weights = safe = MARGINAL_ALONE
-    else:
-        leaf_share = _LEAF_SHARE * len(training) ** 2 / (len(training) ** 2 + _LEAF_ROWS**2)
-        weights = (1 - leaf_share) * weights + leaf_share * _LEAF_ALONE
-    log_densities = []
-    for law, which, members in zip(laws, held_out, seen, strict=True):
-        mixture = replace(law, weights=safe)
-        density = mixture.mixed(members) / np.maximum(mixture.mass(take(allowed, which)), 1e-300)
-        log_densities.append(np.log(density.clip(1e-300)))
-    optimism = target.marginal.optimism if target.marginal else 0.0
-    return Verdict(weights, robust_mean(np.concatenate(log_densities), copies, _WORST) - optimism)
+    seen = np.concatenate([law.densities(x[which]) for law, which in zip(laws, held_out, strict=True)])
+    drawn = np.concatenate([law.densities(law.draw(None, rng.random(len(law.nodes)))[0]) for law in laws])
+    weights = _q_weights(seen, drawn, training.weights[rows])
+    depends = _beats_the_marginal(seen, weights)
+    safe = _with_safety(weights, len(x)) if depends else MARGINAL_ALONE
+    draws = []
+    masses = []
+    for law, which in zip(laws, held_out, strict=True):
+        values, mass = replace(law, weights=safe).draw(take(allowed, which), rng.random(len(which)))
+        draws.append(values)
+        masses.append(np.broadcast_to(mass, len(which)))
+    densities = seen @ safe / np.concatenate(masses).clip(1e-300)
+    likelihood = robust_mean(np.log(densities.clip(1e-300)), training.weights[rows], _WORST)
+    return Verdict(
+        _with_leaves(weights, len(x)) if depends else MARGINAL_ALONE,
+        likelihood - (target.marginal.optimism if target.marginal else 0.0),
+        _keeps_the_mode(x[rows], np.concatenate(draws)),
+    )
 
 
 def robust_mean(log_densities: Array, copies: Array, worst: float) -> float:
@@ -71,10 +69,21 @@ def robust_mean(log_densities: Array, copies: Array, worst: float) -> float:
 
 
 def _beats_the_marginal(densities: Array, weights: Array) -> bool:
-    """Whether held-out rows show any dependence, by more than two standard errors."""
+    """Whether held-out rows show any dependence. Some of the marginal law limits what a row can cost."""
     covered = densities[densities[:, 0] > 0]
-    gains = np.log(covered @ weights / covered[:, 0])
-    return gains.sum() > 2 * np.sqrt(np.square(gains - gains.mean()).sum()) if len(gains) else False
+    return bool(np.log(0.2 + 0.8 * covered @ weights / covered[:, 0]).sum() > _EVIDENCE)
+
+
+def _keeps_the_mode(real: Array, drawn: Array) -> bool:
+    distinct, counts = np.unique(real, return_counts=True)
+    most = counts.max()
+    is_popular = most >= max(0.02 * len(real), 4 * np.median(counts), 10)
+    return not is_popular or (drawn == distinct[np.argmax(counts)]).sum() > 0.85 * most - 2 * np.sqrt(most)
+
+
+def _with_leaves(weights: Array, n: int) -> Array:
+    share = _LEAF_SHARE * n**2 / (n**2 + _LEAF_ROWS**2)
+    return (1 - share) * weights + share * _LEAF_ALONE
 
 
 def _q_weights(seen: Array, drawn: Array, copies: Array) -> Array:
@@ -94,6 +103,9 @@ def _with_safety(weights: Array, n: int) -> Array:
 
 
 def with_weights(follower: Follower, weights: Array) -> Follower:
-    """Without the members that have none."""
+    """The weight of the leaves is shared among the trees. Members that have none are left out."""
+    roots, sizes, _ = follower.members
+    n_trees = len(sizes) - len(NODE_SIZES) + 1
     weights = _with_safety(np.where(weights > 1e-4, weights, 0), int(follower.tree.size[0]))
-    return replace(follower, sizes=NODE_SIZES[weights > 0], weights=weights[weights > 0] / weights.sum())
+    weights = np.r_[weights[:-1], np.full(n_trees, weights[-1] / n_trees)] / weights.sum()
+    return replace(follower, members=Members(roots[weights > 0], sizes[weights > 0], weights[weights > 0]))

@@ -70,7 +70,7 @@ class _Completion:
                     ):
                         self._estimate(batch, count)
                         tick(len(batch) * count)
-                short = self.effective[waiting] < np.minimum(counts[waiting], self.first / 3)
+                short = self.effective[waiting] < np.minimum(counts[waiting], self.first / 4)
                 waiting = waiting[short & uncertain[waiting] & (counts[waiting] * _GROWTH <= _MOST_PARTICLES)]
                 waiting = waiting[np.argsort(self.effective[waiting], kind="stable")]
                 counts[waiting] = np.maximum(counts[waiting] * _GROWTH, self.first)

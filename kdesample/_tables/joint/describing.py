@@ -15,36 +15,39 @@ def column_notes(model: TableModel) -> list[str]:
 
 
 def _origin(model: TableModel, j: int) -> list[str]:
-    variables = model.variables
     formulas = model.rules.formulas
-    state = variables.state_of.get(j)
-    value = variables.value_of.get(j)
-
-    def names(sources: list[int]) -> str:
-        others = dict.fromkeys(variables[v].column for v in sources if variables[v].column != j)
-        return " and ".join(
-            str(model.columns[k].name) for k in list(others)[: None if value in formulas else _NAMED]
-        )
-
+    state = model.variables.state_of.get(j)
+    value = model.variables.value_of.get(j)
     words = []
-    if model.columns[j].gaps:
-        words.append(
-            f"with gaps that follow from {names(formulas[state].sources)}"
-            if state in formulas
-            else "with gaps"
-        )
+    if model.columns[j].gaps and state in formulas:
+        words.append(f"with gaps that follow from {_listed(_others(model, j, formulas[state].sources))}")
+    elif model.columns[j].gaps:
+        words.append("with gaps")
     if value in formulas:
-        return [*words, f"follows from {names(formulas[value].sources)}"]
-    if value in model.in_core:
-        return [*words, "in the core"]
-    for step in model.steps:
-        if step.variable == value:
-            follower = step.followers[0]
-            influences = follower.influences(len(variables))
-            ranked = np.argsort(-influences, kind="stable")[: np.count_nonzero(influences > 0.1)]
-            if named := names(follower.scale.sources + ranked.tolist()):
-                words.append(f"depends on {named}")
+        words.append(f"follows from {_listed(_others(model, j, formulas[value].sources))}")
+    elif value in model.in_core:
+        words.append("in the core")
+    elif value is not None and (names := _others(model, j, _parents(model, value))):
+        words.append(f"depends on {_listed(names[:_NAMED])}")
     return words
+
+
+def _parents(model: TableModel, v: int) -> list[int]:
+    """The variables that a follower depends on, the most important first."""
+    follower = model.steps[model.order.index(v) - len(model.in_core)].followers[0]
+    influences = follower.influences(len(model.encoding))
+    ranked = np.argsort(-influences, kind="stable")[: np.count_nonzero(influences > 0.1)].tolist()
+    return follower.scale.sources + [source for f in ranked for source in model.encoding.sources(f)]
+
+
+def _others(model: TableModel, j: int, sources: list[int]) -> list[str]:
+    """The names of these variables' columns, each once, and without column j."""
+    columns = dict.fromkeys(model.variables[v].column for v in sources)
+    return [str(model.columns[k].name) for k in columns if k != j]
+
+
+def _listed(names: list[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def node_weights(model: TableModel) -> tuple[Array, Array]:
@@ -56,7 +59,7 @@ def node_weights(model: TableModel) -> tuple[Array, Array]:
     ]
     weights = np.zeros(len(NODE_SIZES))
     for follower in followers:
-        weights[np.isin(NODE_SIZES, follower.sizes)] += follower.weights
+        weights += (NODE_SIZES[:, None] == follower.members.sizes) @ follower.members.weights
     weights[0] += not followers
     rows = max((int(follower.tree.size[0]) for follower in followers), default=1)
     return np.where(NODE_SIZES > 0, NODE_SIZES.clip(max=rows), rows).astype(float), weights / weights.sum()

@@ -53,7 +53,9 @@ def fit_table(
         tick(1)
         fitted, planner, plans = choose_structure(rules, training, rng)
         tick(4)
-        model = TableModel(rules, fitted.core if fitted else None, planner.steps(plans), training.encoders)
+        model = TableModel(
+            rules, fitted.core if fitted else None, planner.steps(plans), planner.training.encoding
+        )
     return _with_acceptance(model, rng), fitted.fit if fitted else None
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._kernels.threads import in_slices
 from kdesample._tables.columns.variables import Role, Variables
-from kdesample._tables.followers.features import Encoder, Features
+from kdesample._tables.followers.features import Encoding, Features
 from kdesample._tables.joint.core import Core
 from kdesample._tables.joint.particles import Particles
 from kdesample._tables.joint.steps import Step
@@ -25,7 +25,7 @@ from kdesample._tables.rules.constraints import Constraint
 from kdesample._tables.rules.rule_set import RuleSet
 
 NEVER = -1e4  # a log weight that loses to that of any row that the model can give
-_SLICE = 20_000  # particles that a thread takes at a time
+_SLICE = 12_500  # particles that a thread takes at a time
 
 
 class _Link(NamedTuple):
@@ -40,7 +40,7 @@ class TableModel:
     rules: RuleSet
     core: Core | None
     steps: Sequence[Step]
-    encoders: Sequence[Encoder]  # one for each variable
+    encoding: Encoding
     log_acceptance: float = 0.0
     # For each order that has exceptions, the chance that a row which breaks it is kept all the same.
     leniency: Mapping[tuple[int, int], float] = field(default_factory=dict)
@@ -64,6 +64,14 @@ class TableModel:
     @cached_property
     def _completed(self) -> Mapping[int, list[Constraint]]:
         return {v: self.rules.completed_by(v, set(self.order[:i])) for i, v in enumerate(self.order)}
+
+    @cached_property
+    def _new_features(self) -> Mapping[int, list[int]]:
+        """The features that are ready once each variable is."""
+        features: dict[int, list[int]] = {v: [] for v in self.order}
+        for feature in range(len(self.encoding)):
+            features[max(self.encoding.sources(feature), key=self.order.index)].append(feature)
+        return features
 
     @cached_property
     def _links(self) -> Mapping[int, list[_Link]]:
@@ -105,24 +113,29 @@ class TableModel:
         rows = particles.rows
         gaps = np.isnan(rows)
         known = np.asarray(~gaps.all(axis=1))
-        features = Features.blank(*rows.shape)
+        features = Features.blank(len(self.encoding), rows.shape[1])
         for v in self.in_core:
-            features.set(v, self.encoders[v], rows[v])
+            for feature in self._new_features[v]:
+                self.encoding.set(features, feature, rows)
             broken = self._breaks(v, rows).reshape(particles.broken.shape)
             particles.broken[:] |= broken
             particles.log_weights[:] += log_penalty * broken
+        drawn = list(self.in_core)
         for step, own in zip(self.steps, uniform, strict=True):
             v = step.variable
             now = self.rules.allowed(v, self._completed[v], rows)
-            ahead = self.allowed_ahead(v, rows, known) if gaps[v].any() else None
+            ahead = None
+            if gaps[v].any():
+                ahead = self.allowed_ahead(v, rows, known)
+                drawn.append(v)
             outcome = step.take(self.rules, rows, features, now, ahead, own, fill)
-            features.set(v, self.encoders[v], rows[v])
+            for feature in self._new_features[v]:
+                self.encoding.set(features, feature, rows)
             broken = outcome.broken | self._breaks(v, rows)
             particles.broken[:] |= broken.reshape(particles.broken.shape)
             if known[v] or ahead is not None or broken.any():
-                particles.reweigh(
-                    outcome.log_weights + log_penalty * broken, outcome.log_marginals, features, own
-                )
+                log_weights = outcome.log_weights + log_penalty * broken
+                particles.reweigh(log_weights, outcome.log_marginals, features, own, drawn)
 
     def _breaks(self, v: int, rows: Array) -> Array:
         broken = self.rules.broken(self._completed[v], rows)

@@ -1,11 +1,14 @@
 """Weighted guesses at the unknown cells of rows. Each row has a group of them, side by side."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from kdesample._base.types import Array
 from kdesample._tables.followers.features import Features
+
+_SURPRISE = 0.4  # a cell this much less likely than usual counts against its group's particles
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,18 @@ class Particles:
         total = weights.sum(axis=1, keepdims=True)
         return weights / total, (top + np.log(total / self.count))[:, 0]
 
-    def reweigh(self, log_weights: Array, log_marginals: Array, features: Features, uniform: Array) -> None:
-        """Multiply the weights, and resample the groups in which a few particles have most of them."""
+    def reweigh(
+        self,
+        log_weights: Array,
+        log_marginals: Array,
+        features: Features,
+        uniform: Array,
+        drawn: Sequence[int],
+    ) -> None:
+        """Multiply the weights, and resample the groups in which a few particles have most of them.
+
+        Particles differ only in the variables `drawn`, and in the features that are differences.
+        """
         if self.count == 1:
             self.log_weights[:, 0] += log_weights
             return
@@ -56,16 +69,19 @@ class Particles:
         shares, after = self.weights()
         effective = 1 / np.square(shares).sum(axis=1)
         # If a cell is far less likely than under its marginal law, every particle may have missed its cause.
-        surprise = after - before - log_marginals[:: self.count]
-        self.effective[:] = np.min(
-            [self.effective, effective, self.count * np.exp(surprise.clip(max=0))], axis=0
-        )
+        ratio = np.exp(np.minimum(after - before - log_marginals[:: self.count], 0)) / _SURPRISE
+        self.effective[:] = np.min([self.effective, effective, self.count * ratio], axis=0)
         if len(groups := np.flatnonzero(effective < self.count / 2)):
             goals = (np.arange(self.count) + uniform[groups * self.count, None]) / self.count
             picks = picked(shares[groups], goals)
             first = groups[:, None] * self.count
-            for array in (self.rows, *features):
-                array[:, (first + np.arange(self.count)).ravel()] = array[:, (first + picks).ravel()]
+            moved = picks != np.arange(self.count)
+            targets = (first + np.arange(self.count))[moved]
+            sources = (first + picks)[moved]
+            self.rows[np.ix_(drawn, targets)] = self.rows[np.ix_(drawn, sources)]
+            varying = np.r_[np.array(drawn, np.int64), len(self.rows) : len(features.bins)]
+            for array in features:
+                array[np.ix_(varying, targets)] = array[np.ix_(varying, sources)]
             for array in (self.broken, self.ancestors):
                 array[groups] = np.take_along_axis(array[groups], picks, axis=1)
             self.log_weights[groups] = after[groups, None]

@@ -18,6 +18,10 @@ from kdesample._tables.rules.rule_set import RuleSet
 
 _TRIAL_ROWS = 15_000
 _HELD_OUT_ROWS = 2000  # enough to place a follower's weights
+_NARROW = 60  # variables; a wider table gets one fold and one tree for each, to keep it quick
+_MOST_TREES = 4  # which average out some of the noise in each other's leaves
+_FOREST_CELLS = 4_000_000  # that all of a table's trees together learn from, unless one each is more
+_FOREST_ROWS = 100
 _RELATIVE_GAIN = 0.05  # nats for each row, that a scale must gain over the plain one
 
 
@@ -38,7 +42,11 @@ class Planner:
         self.rules = rules
         self.training = training
         self.dependence = Dependence(training)
-        self.most_folds = FOLDS if len(rules.variables) <= 60 else 1
+        narrow = len(rules.variables) <= _NARROW
+        self.most_folds = FOLDS if narrow else 1
+        self.n_trees = (
+            int(np.clip(_FOREST_CELLS // max(training.rows.size, 1), 1, _MOST_TREES)) if narrow else 1
+        )
         self.held_out = _TRIAL_ROWS if thorough else _HELD_OUT_ROWS
         self.seed = int(rng.integers(2**63))
         self._plans: dict[tuple[int, frozenset[int]], Plan] = {}
@@ -83,7 +91,7 @@ class Planner:
             rival = verdict if own is trial else self._judge(v, plain, earlier, own)
             credit = _credit_for_spikes(v, scale, own) - _credit_for_spikes(v, plain, own)
             gain = len(own) / len(trial) * (other.log_likelihood - rival.log_likelihood + credit)
-            if gain > max(best, _RELATIVE_GAIN):
+            if gain > max(best, _RELATIVE_GAIN) and (other.keeps_mode or not rival.keeps_mode):
                 best = gain
                 choices = [
                     (scale, other.weights),
@@ -112,12 +120,10 @@ class Planner:
         for scale, weights in plan.choices:
             training = self.training.take(rows).measured_by(v, scale)
             inputs = self.dependence.inputs(v, plan.earlier if weights[0] < 1 else [])
+            n_trees = self.n_trees if weights[-1] and len(training) >= _FOREST_ROWS else 1
             everything = np.ones(len(training), bool)
-            followers.append(
-                with_weights(
-                    grow_follower(Target.of(v, scale, training), inputs, training, everything), weights
-                )
-            )
+            follower = grow_follower(Target.of(v, scale, training), inputs, training, everything, n_trees)
+            followers.append(with_weights(follower, weights))
         return Step(v, followers)
 
 

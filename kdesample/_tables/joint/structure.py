@@ -17,6 +17,7 @@ from kdesample._tables.rules.rule_set import RuleSet
 _CORE_ROWS = 5000
 _CORE_WORK = 3e6  # rows times columns squared
 _CORE_LEVELS = 30  # of one column
+_REORDERED = 100  # the most variables for which a second order is tried
 _WORST = 10.0  # nats, with two more for each column, by which a row may fall under the usual one
 
 
@@ -26,9 +27,16 @@ def choose_structure(
     variables = rules.variables
     small = len(training) <= _CORE_ROWS and len(training) * len(variables.columns) ** 2 <= _CORE_WORK
     planner = Planner(rules, training, small, rng)
-    orders = [_in_order(rules, range(len(variables))), _in_order(rules, planner.dependence.spanning_order())]
+    orders = [_in_order(rules, range(len(variables)))]
+    if len(variables) <= _REORDERED:
+        orders.append(_in_order(rules, planner.dependence.spanning_order()))
     plans = max((planner.plans(order) for order in orders), key=_log_likelihood)
     order = [plan.variable for plan in plans]
+    # A difference is a sound feature only if it is modelled as one.
+    pairs = [(base, plan.variable) for plan in plans for scale, _ in plan.choices for base in scale.sources]
+    if pairs:
+        planner = Planner(rules, training.with_differences(pairs), small, rng)
+        plans = planner.plans(order)
     best: tuple[float, FittedCore | None, list[Plan]] = _log_likelihood(plans), None, plans
     candidates = _candidate_cores(rules, training, plans) if small else []
     marginals = core_marginals(candidates[0][0], training, rng) if candidates else {}

@@ -3,17 +3,15 @@
 import numpy as np
 
 from kdesample._base.types import Array
-from kdesample._kernels.threads import map_on_cores
 from kdesample._tables.columns.limits import POPULAR
 from kdesample._tables.columns.variables import Variables
-from kdesample._tables.followers.features import Encoder, Features
+from kdesample._tables.followers.features import Encoding
 from kdesample._tables.followers.growing import Training
 from kdesample._tables.rules.allowed import indices
 
 MOST_ROWS = 200_000
 _MOST_CELLS = 10_000_000
 _RARE_ROWS = 20  # of each level, that thinning keeps
-_ENCODER_ROWS = 20_000
 
 
 def without_copies(variables: Variables, rows: Array) -> tuple[Array, Array]:
@@ -50,11 +48,5 @@ def training_rows(variables: Variables, rows: Array, weights: Array, rng: np.ran
             chances = np.maximum(chances, (_RARE_ROWS / np.bincount(levels).clip(1))[levels])
     kept = rng.permutation(np.flatnonzero(rng.random(len(weights)) < chances))
     rows = rows.take(kept, axis=1)
-
-    def encoder(v: int) -> Encoder:
-        return Encoder.of_variable(variables[v], rows[v][~np.isnan(rows[v])][:_ENCODER_ROWS])
-
-    encoders = list(map_on_cores(encoder, range(len(rows))))
-    return Training(
-        variables, encoders, rows, weights[kept] / np.minimum(chances[kept], 1), Features.of(encoders, rows)
-    )
+    encoding = Encoding.of(variables, [], rows)
+    return Training(encoding, rows, weights[kept] / np.minimum(chances[kept], 1), encoding.encode(rows))

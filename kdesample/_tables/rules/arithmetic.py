@@ -30,7 +30,12 @@ def add_arithmetic(rules: RuleSet, rows: Array, rng: np.random.Generator) -> Non
     amounts = {v: variables.amounts(v, some[v]) for v in numbers + flags}
     forms: dict[frozenset[int], list[Arithmetic]] = {}  # the ways to write each relation
     for target in numbers if len(amounts) > 1 else ():
-        if target not in rules.formulas and (found := _best_for(target, variables, amounts, some, rng)):
+        if target in rules.formulas:
+            continue
+        found = _best_for(target, variables, amounts, some, rng) or _conversion(
+            target, variables, amounts, some
+        )
+        if found:
             forms.setdefault(frozenset([target, *found.sources]), []).append(found)
     for relation in sorted(forms.values(), key=lambda relation: len(relation[0].sources)):
         for formula in _in_order_of_merit(relation, variables, some, rng):
@@ -67,17 +72,62 @@ def _best_for(
             nearest = unusual[:0]
             for terms in _beam_search(changes[0], changes[1:], 3 if is_product or len(others) > 60 else 8):
                 named = tuple((sign, others[i]) for sign, i in terms)
-                for expression in _expressions(
-                    named, is_product, unit, is_time, amounts[target], variables, rows
-                ):
-                    if formula := _verified(target, expression, variables, rows):
-                        return formula
+                expressions = list(
+                    _expressions(named, is_product, unit, is_time, amounts[target], variables, rows)
+                )
+                if formula := _tightest(target, expressions, variables, rows):
+                    return formula
+                for expression in expressions:
                     broken = strict_formula(target, expression, variables, rows).broken(variables, rows)
                     nearest = np.flatnonzero(broken) if broken.mean() < 0.5 else nearest
             unusual = nearest  # a term that is seldom other than zero shows only in the rows that are left
             if not len(unusual):
                 break
     return None
+
+
+def _conversion(
+    target: int, variables: Variables, amounts: dict[int, Array], rows: Array
+) -> Arithmetic | None:
+    """The target as another number in other units, such as Fahrenheit for Celsius."""
+    present = np.flatnonzero(~np.isnan(amounts[target]))
+    others = [v for v in amounts if v != target and variables[v].role == Role.NUMBER]
+    if len(present) < LEAST_ROWS or not others or variables.column(target).is_temporal:
+        return None
+    changes = np.diff([amounts[v][present[:_PAIRS]] for v in (target, *others)])
+    ratios = changes[0] / np.where(changes[1:] == 0, np.nan, changes[1:])
+    agreement = (np.abs(ratios[:, 1:] - ratios[:, :-1]) < 0.05 * np.abs(ratios[:, 1:])).mean(axis=1)
+    if agreement.max() < 0.4:
+        return None
+    source = others[np.argmax(agreement)]
+    x, y = (amounts[v][present][~np.isnan(amounts[source][present])] for v in (source, target))
+    rough = np.nanmedian(ratios[np.argmax(agreement)])
+    misses = np.abs(y - rough * x - np.median(y - rough * x))
+    usual = misses <= np.quantile(misses, 1 - 2 * MOST_EXCEPTIONS)
+    fitted = np.polynomial.Polynomial.fit(x[usual], y[usual], 1, full=True)[0].convert().coef[-1]
+    expressions = [
+        Operation("+" if shift > 0 else "-", Operation("*", slope, Name(source)), abs(shift))
+        for slope in _roundings(fitted)
+        for shift in _roundings(np.median(y - slope * x))
+    ]
+    return _tightest(target, expressions, variables, rows)
+
+
+def _tightest(
+    target: int, expressions: Sequence[Expression], variables: Variables, rows: Array
+) -> Arithmetic | None:
+    """The first that holds, unless a later one comes clearly nearer."""
+    formulas = [formula for e in expressions if (formula := _verified(target, e, variables, rows))]
+    misses = [np.nanquantile(np.abs(rows[target] - f.expected(variables, rows)), 0.75) for f in formulas]
+    near = [
+        f for f, miss in zip(formulas, misses, strict=True) if miss <= 1.2 * min(misses) + 0.01 * f.tolerance
+    ]
+    return near[0] if near else None
+
+
+def _roundings(number: float) -> list[float]:
+    """The roundest first."""
+    return list(dict.fromkeys(float(f"{number:.{digits}g}") for digits in (1, 2, 3, 4, 6, 12)))
 
 
 def _beam_search(target: Array, columns: Array, depth: int) -> Iterator[Terms]:
@@ -144,8 +194,7 @@ def _expressions(
     plain = evaluate(with_constant(neutral), variables, rows)
     left = evaluate(Operation(part, target, plain), variables, rows)
     if not np.isnan(left).all():
-        middle = float(np.nanmedian(left))
-        for constant in dict.fromkeys(float(f"{middle:.{digits}g}") for digits in (1, 2, 3, 4, 6, 12)):
+        for constant in _roundings(float(np.nanmedian(left))):
             if constant not in (neutral, 0.0):
                 yield with_constant(constant)
 

@@ -1,5 +1,7 @@
 """Find a table's rules, the most exact kinds first."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kdesample._base.types import Array
@@ -13,11 +15,27 @@ from kdesample._tables.rules.rule_set import RuleSet
 def add_found_rules(rules: RuleSet, rows: Array, weights: Array, rng: np.random.Generator) -> None:
     """A row's weight is its number of copies."""
     pairs = candidate_lookups(rules, rows, rng)
-    sizes = [len(np.unique(x[:: len(x) // 20_000 + 1])) for x in rows]
-    # A lookup between two fine numbers would not hold between the values seen, where arithmetic would.
-    is_fine = [not rules.variables[s].n_levels and 4 * sizes[t] > sizes[s] for s, t in pairs]
-    add_lookups(rules, [pair for pair, fine in zip(pairs, is_fine, strict=True) if not fine], rows, weights)
-    add_arithmetic(rules, rows, rng)
-    add_lookups(rules, [pair for pair, fine in zip(pairs, is_fine, strict=True) if fine], rows, weights)
+    by_level = [pair for pair in pairs if rules.variables[pair[0]].n_levels]
+    by_number = [pair for pair in pairs if not rules.variables[pair[0]].n_levels]
+    add_lookups(rules, by_level, rows, weights)
+    add_arithmetic(rules, rows, rng)  # before lookups by number, which would not hold between those seen
+    add_lookups(rules, by_number, rows, weights)
     add_orders(rules, rows, rng)
     add_exclusions(rules, rows, weights)
+    _count_copies_in_rates(rules, rows, weights)
+
+
+def _count_copies_in_rates(rules: RuleSet, rows: Array, weights: Array) -> None:
+    """Copies are no evidence for a rule, but they count towards the share of rows that are its exceptions."""
+
+    def rate(broken: Array, values: Array) -> float:
+        return min(float(weights[broken].sum() / weights[~np.isnan(values)].sum()), 0.5)
+
+    for v, formula in rules.formulas.items():
+        if formula.rate:
+            errors = rows[v] - formula.expected(rules.variables, rows)
+            rules.formulas[v] = replace(formula, rate=rate(formula.broken(rules.variables, rows), errors))
+    for (lesser, greater), share in rules.orders.items():
+        if share:
+            broken = rules.out_of_order((lesser, greater), rows)
+            rules.orders[lesser, greater] = rate(broken, rows[lesser] + rows[greater])

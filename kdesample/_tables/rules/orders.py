@@ -23,12 +23,9 @@ def add_orders(rules: RuleSet, rows: Array, rng: np.random.Generator) -> None:
         screened = np.flatnonzero(~np.isnan(amounts[i]))[:_SCREENED_ROWS]
         passed = (amounts[i, screened] > amounts[:, screened]).sum(axis=1) <= 7
         for k in np.flatnonzero(passed).tolist():
-            if kinds[i] == kinds[k] and not rules.is_implied(lesser, numbers[k]):
-                found += (
-                    [(by_chance, lesser, numbers[k])]
-                    if (by_chance := _by_chance(amounts[i], amounts[k]))
-                    else []
-                )
+            possible = kinds[i] == kinds[k] and not rules.is_implied(lesser, numbers[k])
+            if possible and (by_chance := _by_chance(amounts[i], amounts[k])):
+                found.append((by_chance, lesser, numbers[k]))
     for by_chance, lesser, greater in sorted(found, reverse=True)[: _MOST_PER_COLUMN * len(numbers)]:
         order = Comparison(Name(lesser), "<=", Name(greater))
         n = int((~np.isnan(rows[lesser] + rows[greater])).sum())
