@@ -66,7 +66,7 @@ def _synthesizer_from_1(state: Record) -> Record:
         "variables": variables,
         "encoding": {"pairs": [], "encoders": [unused] * len(variables)},
         "rules": {"formulas": formulas, "constraints": [], "orders": []},
-        "core": model | {"maps": maps, "coded": np.array(coded, np.int64)},
+        "core": model | {"keep": model["keep"] * 1.0, "maps": maps, "coded": np.array(coded, np.int64)},
         "steps": [{"variable": formula["target"], "followers": []} for formula in formulas],
         "log_acceptance": 0.0,
         "leniency": [],

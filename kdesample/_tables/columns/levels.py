@@ -45,7 +45,8 @@ class Levels(Column):
         found = _keys(Cells(self.name, distinct, np.zeros(len(distinct), bool), cells.labels))
         levels = _keys(self.cells(np.arange(len(self.values)), None, 0))
         known = {key: code for code, key in enumerate(levels)}
-        codes = np.array([known.get(key, self.unseen) for key in found], np.int64)
+        unseen = self.unseen if known else UNKNOWN  # an empty column may have had a lone date
+        codes = np.array([known.get(key, unseen) for key in found], np.int64)
         return np.where(cells.missing, super().codes(cells), codes[which])
 
     def require_givable(self, cell: Cells) -> None:

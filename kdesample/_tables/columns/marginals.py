@@ -91,9 +91,9 @@ def _smooth_knots(
     knots = np.interp(below, np.r_[0, middles, 1], np.r_[ends[0], x, ends[1]])
     if len(x) >= 10:
         knots, below = _with_valleys(knots, below, x, after, n, pad)
-    knots, first = np.unique(knots, return_index=True)
     inset = 1e-3 * np.ptp(knots) / n
-    return np.clip(knots, bounds[0] + inset, bounds[1] - inset), np.sort(below[first]).clip(1e-9, 1 - 1e-9)
+    knots, first = np.unique(np.clip(knots, bounds[0] + inset, bounds[1] - inset), return_index=True)
+    return knots, np.sort(below[first]).clip(1e-9, 1 - 1e-9)
 
 
 def _with_valleys(

@@ -70,6 +70,9 @@ class Variables(list[Variable]):
         """The variable that must be 0 for this one to be there."""
         return None if self[v].role == Role.STATE else self.state_of.get(self[v].column)
 
+    def is_continuous(self, v: int) -> bool:
+        return self[v].role == Role.NUMBER and not self.column(v).step
+
     def present(self, v: int, rows: Array) -> Array:
         """Which rows have this variable, or will have."""
         state = self.state(v)

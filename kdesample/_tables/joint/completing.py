@@ -25,6 +25,12 @@ def log_densities(model: TableModel, table: Sequence[Cells]) -> Array:
         column = model.columns[j]
         if column.is_numeric and column.decimals:
             total -= math.log(column.step / 10**column.decimals) * ~np.isnan(rows[v])
+    for v, formula in model.rules.formulas.items():  # a total that pins down a continuous term has a density
+        pinned = [k for k in formula.sources if model.variables.is_continuous(k) and formula.tolerance]
+        if model.variables.is_continuous(v) and pinned:
+            total -= math.log(2 * formula.tolerance) * (
+                ~np.isnan(rows[v]) & np.isnan(rows[pinned]).any(axis=0)
+            )
     return np.where(impossible, -np.inf, total)
 
 

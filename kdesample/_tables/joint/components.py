@@ -175,7 +175,7 @@ class CodedClusters:
         self.chances = (counts + _PRIOR_ROWS * shares) / (np.add.reduceat(weights, starts) + _PRIOR_ROWS)
 
     def member(self, bandwidth: float, dtype: Any, rtol: float) -> Components:
-        keep = np.full(len(self.chances), 1 - min(bandwidth**2, 1))
+        keep = np.full(len(self.chances), 1.0 - min(bandwidth**2, 1))
         own = self.codes[self.clusters.owners(bandwidth)] * (bandwidth < 1)
         mixture = self.clusters.member(bandwidth, dtype, rtol)
         return Components(mixture, own, keep, self.chances, self.edges)

@@ -11,6 +11,7 @@ from kdesample._tables.followers.weighing import robust_mean
 from kdesample._tables.joint.core import core_variables
 from kdesample._tables.joint.core_fitting import FittedCore, core_marginals, fit_core
 from kdesample._tables.joint.planning import Plan, Planner
+from kdesample._tables.rules.formulas import Arithmetic
 from kdesample._tables.rules.rule_set import RuleSet
 
 # Past these, followers alone did as well in every trial, and a core would take most of the time.
@@ -80,6 +81,9 @@ def _candidate_cores(
             barred.add(variable.column)
     tied = [rule.variables for rule in rules.constraints] + [rule.sources for rule in rules.formulas.values()]
     barred |= {variables[v].column for rule in tied for v in rule if variables[v].role == Role.STATE}
+    # Given a sum and its other terms, a follower can be solved for, but a column of the core cannot.
+    sums = [rule for rule in rules.formulas.values() if isinstance(rule, Arithmetic)]
+    barred |= {variables[v].column for rule in sums for v in rule.sources}
     free = [
         j for j, column in enumerate(variables.columns) if j not in barred and column.n_codes <= _CORE_LEVELS
     ]

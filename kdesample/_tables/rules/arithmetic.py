@@ -4,7 +4,7 @@ A beam search adds one signed column at a time, to make a residual constant over
 is a sum of logarithms. What it finds is then checked on every row.
 """
 
-import functools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from kdesample._base.types import Array
 from kdesample._tables.columns.variables import Role, Variables
-from kdesample._tables.rules.expressions import Expression, Name, Operation, evaluate
+from kdesample._tables.rules.expressions import Expression, Name, Operation, evaluate, solve
 from kdesample._tables.rules.formulas import Arithmetic
 from kdesample._tables.rules.rule_set import LEAST_ROWS, MOST_EXCEPTIONS, SURPRISE, RuleSet, exception_rate
 
@@ -38,7 +38,7 @@ def add_arithmetic(rules: RuleSet, rows: Array, rng: np.random.Generator) -> Non
         if found:
             forms.setdefault(frozenset([target, *found.sources]), []).append(found)
     for relation in sorted(forms.values(), key=lambda relation: len(relation[0].sources)):
-        for formula in _in_order_of_merit(relation, variables, some, rng):
+        for formula in _in_order_of_merit(_with_other_forms(relation, variables, some), variables, some, rng):
             possible = rules.can_compute(formula.target, formula.sources)
             if possible and (verified := _verified(formula.target, formula.expression, variables, rows)):
                 rules.add_formula(verified)
@@ -176,19 +176,24 @@ def _expressions(
     """The terms with no constant, and then with the roundest constants that the rows suggest."""
     join, part, neutral = ("*", "/", 1.0) if is_product else ("+", "-", 0.0)
 
+    def term(v: int, times: int) -> Expression:
+        """Each variable is written once, so that the formula can be solved for it."""
+        own = Name(v) if unit == 1 or is_time[v] else Operation("/", Name(v), float(unit))
+        if times == 1:
+            return own
+        return Operation("**", own, float(times)) if is_product else Operation("*", float(times), own)
+
     def with_constant(constant: float) -> Expression:
-        ordered = sorted(terms, key=lambda term: (-term[0], not is_time[term[1]], term[1]))
-        parts: list[tuple[int, Expression]] = [
-            (sign, Name(v) if unit == 1 or is_time[v] else Operation("/", Name(v), float(unit)))
-            for sign, v in ordered
-        ]
+        ordered = Counter(sorted(terms, key=lambda term: (-term[0], not is_time[term[1]], term[1])))
+        parts = [(sign, term(v, times)) for (sign, v), times in ordered.items()]
         if parts[0][0] < 0 or (is_product and constant != neutral):
             parts.insert(0, (1, constant))
         elif constant != neutral:
             parts.append((1 if constant > 0 else -1, abs(constant)))
-        return functools.reduce(
-            lambda left, p: Operation(join if p[0] > 0 else part, left, p[1]), parts[1:], parts[0][1]
-        )
+        expression = parts[0][1]
+        for sign, other in parts[1:]:
+            expression = Operation(join if sign > 0 else part, expression, other)
+        return expression
 
     yield with_constant(neutral)
     plain = evaluate(with_constant(neutral), variables, rows)
@@ -246,6 +251,19 @@ def _verified(target: int, expression: Expression, variables: Variables, rows: A
         if formula.broken(variables, shuffled).sum() < max(SURPRISE, 10 * exceptions):
             return None
     return replace(formula, rate=exception_rate(exceptions, n))
+
+
+def _with_other_forms(relation: list[Arithmetic], variables: Variables, rows: Array) -> list[Arithmetic]:
+    """The forms that were found, and the first one solved for each of its other columns, where that holds."""
+    first = relation[0]
+    forms = list(relation)
+    for v in sorted(set(first.sources) - {formula.target for formula in relation}):
+        solution = (
+            solve(first.expression, Name(first.target), v) if variables[v].role == Role.NUMBER else None
+        )
+        if solution is not None and (formula := _verified(v, solution, variables, rows)):
+            forms.append(formula)
+    return forms
 
 
 def _in_order_of_merit(
