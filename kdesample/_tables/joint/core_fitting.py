@@ -1,5 +1,6 @@
 """Fit a core to some columns, and judge it on the folds that followers are judged on."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,22 +9,26 @@ from scipy.special import ndtri
 
 from kdesample._aggregation.rules import Rule
 from kdesample._base.types import Array
+from kdesample._fit.clusters import Clusters, cluster_labels
 from kdesample._fit.crossfit import Fit, fit_on_splits
 from kdesample._fit.dictionary import Dictionary
 from kdesample._fit.rows import Rows
 from kdesample._tables.columns.maps import candidate_maps, choose_maps
-from kdesample._tables.columns.marginals import Marginal
+from kdesample._tables.columns.marginals import Marginal, quick_marginal
 from kdesample._tables.columns.quantiles import between
 from kdesample._tables.followers.growing import Training
-from kdesample._tables.followers.weighing import FOLDS
+from kdesample._tables.followers.weighing import FOLDS, robust_mean
 from kdesample._tables.joint.components import CodedLocal, Components, combined, one_hot
 from kdesample._tables.joint.core import Core
+
+_WORST = 10.0  # nats, with two more for each column, by which a row may fall under the usual ones
+_SCREENED_ROWS = 3000
 
 
 class FittedCore(NamedTuple):
     core: Core
     fit: Fit
-    log_densities: Array  # of each row while it was held out
+    log_likelihood: float  # of a held-out row, on average
 
 
 def core_marginals(
@@ -72,8 +77,33 @@ def fit_core(
             training.rows[:, fold], 1, False, rng
         )[1]
     log_densities -= np.array([marginal.optimism for marginal in marginals.values()]) @ ~np.isnan(x)
+    likelihood = robust_mean(log_densities, training.weights, _WORST + 2 * len(maps))
     components = combined(by_fold, np.full(len(folds), 1 / len(folds)))
-    return FittedCore(Core(variables, maps, coded, components), fit, log_densities)
+    return FittedCore(Core(variables, maps, coded, components), fit, likelihood)
+
+
+def few_gaussians(numbers: Sequence[int], training: Training, rng: np.random.Generator) -> float:
+    """The held-out log-likelihood of the best small mixture, of these variables or of their normal scores."""
+    x = training.rows[list(numbers), : 4 * _SCREENED_ROWS]
+    x = x[:, ~np.isnan(x).any(axis=0)][:, : 2 * _SCREENED_ROWS]
+    if x.shape[1] < _SCREENED_ROWS:
+        return -np.inf
+    half = x.shape[1] // 2
+    x = x + rng.uniform(-1, 1, x.shape) * [[training.variables.column(v).half] for v in numbers]
+    unbounded = np.array([-np.inf, np.inf])
+    maps = [quick_marginal(own[:half], np.ones(half), unbounded, False).map for own in x]
+    scores, slopes = np.swapaxes(
+        [quantiles.to_scores(own) for quantiles, own in zip(maps, x, strict=True)], 0, 1
+    )
+    usable = np.isfinite(scores) & (slopes > 0) & (slopes < np.inf)
+    forms = [(x, np.zeros(x.shape)), (np.where(usable, scores, 0), np.log(np.where(usable, slopes, 1e-300)))]
+    best = -np.inf
+    for (values, log_slopes), count in itertools.product(forms, (1, 8)):
+        rows = Rows.of(values[:, :half].T.copy(), np.ones(half))
+        mixture = Clusters(rows, cluster_labels(rows, count, rng)).member(1, np.float64, 1e-3)
+        log_densities = mixture.logpdf(values[:, half:].T) + log_slopes[:, half:].sum(axis=0)
+        best = max(best, robust_mean(log_densities, np.ones(len(log_densities)), _WORST))
+    return best
 
 
 def _aggregate(fit: Fit) -> Components:

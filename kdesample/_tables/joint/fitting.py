@@ -51,7 +51,7 @@ def fit_table(
         training = training_rows(variables, rows, weights, rng)
         del rows
         tick(1)
-        fitted, planner, plans = choose_structure(rules, training, rng)
+        (fitted, plans), planner = choose_structure(rules, training, rng)
         tick(4)
         model = TableModel(
             rules, fitted.core if fitted else None, planner.steps(plans), planner.training.encoding

@@ -1,55 +1,89 @@
 """Choose the order of the variables, and which of them form the core, by held-out likelihood."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from kdesample._tables.columns.limits import POPULAR
 from kdesample._tables.columns.variables import Role
 from kdesample._tables.followers.growing import Training
-from kdesample._tables.followers.weighing import robust_mean
 from kdesample._tables.joint.core import core_variables
-from kdesample._tables.joint.core_fitting import FittedCore, core_marginals, fit_core
+from kdesample._tables.joint.core_fitting import FittedCore, core_marginals, few_gaussians, fit_core
 from kdesample._tables.joint.planning import Plan, Planner
 from kdesample._tables.rules.formulas import Arithmetic
 from kdesample._tables.rules.rule_set import RuleSet
 
-# Past these, followers alone did as well in every trial, and a core would take most of the time.
-_CORE_ROWS = 5000
-_CORE_WORK = 3e6  # rows times columns squared
+_CORE_ROWS = 5000  # that a core is fitted on
+_CORE_WORK = 3e6  # its rows times the table's columns squared; past this, it would take most of the time
 _CORE_LEVELS = 30  # of one column
+_FEW_ROWS = 20  # can neither grow a tree nor judge one
 _REORDERED = 100  # the most variables for which a second order is tried
-_WORST = 10.0  # nats, with two more for each column, by which a row may fall under the usual one
+
+
+class Structure(NamedTuple):
+    core: FittedCore | None
+    plans: list[Plan]  # for the other variables
+
+    @property
+    def log_likelihood(self) -> float:
+        return (self.core.log_likelihood if self.core else 0.0) + _log_likelihood(self.plans)
 
 
 def choose_structure(
     rules: RuleSet, training: Training, rng: np.random.Generator
-) -> tuple[FittedCore | None, Planner, list[Plan]]:
+) -> tuple[Structure, Planner]:
     variables = rules.variables
-    small = len(training) <= _CORE_ROWS and len(training) * len(variables.columns) ** 2 <= _CORE_WORK
-    planner = Planner(rules, training, small, rng)
-    orders = [_in_order(rules, range(len(variables)))]
-    if len(variables) <= _REORDERED:
+    small = len(training) <= _CORE_ROWS
+    affordable = min(len(training), _CORE_ROWS) * len(variables.columns) ** 2 <= _CORE_WORK
+    planner, plans = _best_chain(rules, training, small and affordable, rng)
+    order = [plan.variable for plan in plans]
+    candidates = _candidate_cores(rules, training, plans) if affordable else []
+    if candidates and not small and not _promises_a_core(candidates[-1][0], order, planner, rng):
+        candidates = []
+    structures = [] if candidates and len(training) < _FEW_ROWS else [Structure(None, plans)]
+    marginals = core_marginals(candidates[0][0], training, rng) if candidates else {}
+    some = training.take(np.arange(min(len(training), _CORE_ROWS)))
+    for numeric, coded in candidates if small else candidates[-1:]:
+        members = core_variables(variables, numeric, coded)
+        core = fit_core({j: marginals[j] for j in numeric}, coded, some, rng)
+        rest = planner.plans(members + [v for v in order if v not in members], len(members))
+        structures.append(Structure(core, rest))
+    return max(structures, key=lambda structure: structure.log_likelihood), planner
+
+
+def _best_chain(
+    rules: RuleSet, training: Training, thorough: bool, rng: np.random.Generator
+) -> tuple[Planner, list[Plan]]:
+    """Followers alone, in the table's own order or in that of a spanning tree."""
+    planner = Planner(rules, training, thorough, rng)
+    orders = [_in_order(rules, range(len(rules.variables)))]
+    if len(rules.variables) <= _REORDERED:
         orders.append(_in_order(rules, planner.dependence.spanning_order()))
     plans = max((planner.plans(order) for order in orders), key=_log_likelihood)
-    order = [plan.variable for plan in plans]
     # A difference is a sound feature only if it is modelled as one.
     pairs = [(base, plan.variable) for plan in plans for scale, _ in plan.choices for base in scale.sources]
-    if pairs:
-        planner = Planner(rules, training.with_differences(pairs), small, rng)
-        plans = planner.plans(order)
-    best: tuple[float, FittedCore | None, list[Plan]] = _log_likelihood(plans), None, plans
-    candidates = _candidate_cores(rules, training, plans) if small else []
-    marginals = core_marginals(candidates[0][0], training, rng) if candidates else {}
-    for numeric, coded in candidates:
-        members = core_variables(variables, numeric, coded)
-        fitted = fit_core({j: marginals[j] for j in numeric}, coded, training, rng)
-        rest = planner.plans(members + [v for v in order if v not in members], len(members))
-        likelihood = robust_mean(fitted.log_densities, training.weights, _WORST + 2 * len(numeric))
-        likelihood += _log_likelihood(rest)
-        if likelihood > best[0] or len(training) < 20:  # so few rows can neither grow a tree nor judge one
-            best = likelihood, fitted, rest
-    return best[1], planner, best[2]
+    if not pairs:
+        return planner, plans
+    planner = Planner(rules, training.with_differences(pairs), thorough, rng)
+    return planner, planner.plans([plan.variable for plan in plans])
+
+
+def _promises_a_core(
+    numeric: Sequence[int], order: Sequence[int], planner: Planner, rng: np.random.Generator
+) -> bool:
+    """Whether a few Gaussians already beat followers on these columns. On a large table, that is rare."""
+    variables = planner.rules.variables
+    numbers = [v for v in order if v in {variables.value_of[j] for j in numeric}]
+    if len(numbers) < 2:
+        return False
+    shares = [
+        np.average(~np.isnan(planner.training.rows[v]), weights=planner.training.weights) for v in numbers
+    ]
+    followers = sum(
+        plan.log_likelihood / share for plan, share in zip(planner.plans(numbers), shares, strict=True)
+    )
+    return few_gaussians(numbers, planner.training, rng) > followers
 
 
 def _log_likelihood(plans: Sequence[Plan]) -> float:

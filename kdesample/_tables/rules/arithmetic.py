@@ -6,7 +6,6 @@ is a sum of logarithms. What it finds is then checked on every row.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from kdesample._base.types import Array
 from kdesample._tables.columns.variables import Role, Variables
 from kdesample._tables.rules.expressions import Expression, Name, Operation, evaluate, solve
 from kdesample._tables.rules.formulas import Arithmetic
-from kdesample._tables.rules.rule_set import LEAST_ROWS, MOST_EXCEPTIONS, SURPRISE, RuleSet, exception_rate
+from kdesample._tables.rules.rule_set import LEAST_ROWS, MOST_EXCEPTIONS, RuleSet
+from kdesample._tables.rules.verifying import strict_formula, tightest, verified
 
 _PAIRS = 48  # of rows, over which a residual is compared
 _CHECKED_ROWS = 20_000  # on which a candidate is tried before all of them
@@ -40,8 +40,8 @@ def add_arithmetic(rules: RuleSet, rows: Array, rng: np.random.Generator) -> Non
     for relation in sorted(forms.values(), key=lambda relation: len(relation[0].sources)):
         for formula in _in_order_of_merit(_with_other_forms(relation, variables, some), variables, some, rng):
             possible = rules.can_compute(formula.target, formula.sources)
-            if possible and (verified := _verified(formula.target, formula.expression, variables, rows)):
-                rules.add_formula(verified)
+            if possible and (kept := verified(formula.target, formula.expression, variables, rows)):
+                rules.add_formula(kept)
                 break
 
 
@@ -75,7 +75,7 @@ def _best_for(
                 expressions = list(
                     _expressions(named, is_product, unit, is_time, amounts[target], variables, rows)
                 )
-                if formula := _tightest(target, expressions, variables, rows):
+                if formula := tightest(target, expressions, variables, rows):
                     return formula
                 for expression in expressions:
                     broken = strict_formula(target, expression, variables, rows).broken(variables, rows)
@@ -110,19 +110,7 @@ def _conversion(
         for slope in _roundings(fitted)
         for shift in _roundings(np.median(y - slope * x))
     ]
-    return _tightest(target, expressions, variables, rows)
-
-
-def _tightest(
-    target: int, expressions: Sequence[Expression], variables: Variables, rows: Array
-) -> Arithmetic | None:
-    """The first that holds, unless a later one comes clearly nearer."""
-    formulas = [formula for e in expressions if (formula := _verified(target, e, variables, rows))]
-    misses = [np.nanquantile(np.abs(rows[target] - f.expected(variables, rows)), 0.75) for f in formulas]
-    near = [
-        f for f, miss in zip(formulas, misses, strict=True) if miss <= 1.2 * min(misses) + 0.01 * f.tolerance
-    ]
-    return near[0] if near else None
+    return tightest(target, expressions, variables, rows)
 
 
 def _roundings(number: float) -> list[float]:
@@ -204,55 +192,6 @@ def _expressions(
                 yield with_constant(constant)
 
 
-def strict_formula(target: int, expression: Expression, variables: Variables, rows: Array) -> Arithmetic:
-    """With room only for the target's own rounding, and for that of floating point."""
-    formula = Arithmetic(target, 0.0, 0.0, expression)
-    column = variables.column(target)
-    dtypes = [
-        variables.column(v).unit for v in (target, *formula.sources) if variables[v].role == Role.NUMBER
-    ]
-    precision = max(
-        [1e-14 if column.step else 1e-11, *(4 * np.finfo(t).eps for t in dtypes if t.kind == "f")]
-    )
-    largest = np.fmax.reduce(np.abs(rows[target] + column.origin / (column.step or 1)), initial=0)
-    return replace(formula, tolerance=column.half * (1 + 1e-5) + float(precision * largest))
-
-
-def loose_formula(formula: Arithmetic, variables: Variables, rows: Array) -> Arithmetic:
-    """With as much more room as the rows need, and the rounding of the sources' decimals explains."""
-    expected = formula.expected(variables, rows)
-    room = np.full(len(expected), formula.tolerance)
-    for source in formula.sources:
-        if variables[source].role == Role.NUMBER and variables.column(source).decimals:
-            moved = {v: rows[v] + 0.5 * (v == source) for v in formula.sources}
-            room += np.abs(formula.expected(variables, moved) - expected)
-    errors = np.abs(rows[formula.target] - expected)
-    return replace(formula, tolerance=float(np.max(errors, where=errors <= room, initial=formula.tolerance)))
-
-
-def _verified(target: int, expression: Expression, variables: Variables, rows: Array) -> Arithmetic | None:
-    """The rule, if it nearly always holds and would not if any one source were shuffled."""
-    formula = strict_formula(target, expression, variables, rows)
-    errors = np.abs(rows[target] - formula.expected(variables, rows))
-    n = int(np.count_nonzero(~np.isnan(errors)))
-    if n < LEAST_ROWS or (errors > 50 * formula.tolerance).sum() > n / 2:
-        return None
-    if (errors > formula.tolerance).sum() > MOST_EXCEPTIONS * n:
-        formula = loose_formula(formula, variables, rows)
-        if formula.tolerance > 0.03 * np.nanstd(rows[target]):
-            return None
-    exceptions = int((errors > formula.tolerance).sum())
-    if exceptions > MOST_EXCEPTIONS * n:
-        return None
-    used = np.flatnonzero(~np.isnan(errors))
-    for source in formula.sources:
-        shuffled = {v: rows[v, used] for v in (target, *formula.sources)}
-        shuffled[source] = np.random.default_rng(0).permutation(shuffled[source])
-        if formula.broken(variables, shuffled).sum() < max(SURPRISE, 10 * exceptions):
-            return None
-    return replace(formula, rate=exception_rate(exceptions, n))
-
-
 def _with_other_forms(relation: list[Arithmetic], variables: Variables, rows: Array) -> list[Arithmetic]:
     """The forms that were found, and the first one solved for each of its other columns, where that holds."""
     first = relation[0]
@@ -261,7 +200,7 @@ def _with_other_forms(relation: list[Arithmetic], variables: Variables, rows: Ar
         solution = (
             solve(first.expression, Name(first.target), v) if variables[v].role == Role.NUMBER else None
         )
-        if solution is not None and (formula := _verified(v, solution, variables, rows)):
+        if solution is not None and (formula := verified(v, solution, variables, rows)):
             forms.append(formula)
     return forms
 

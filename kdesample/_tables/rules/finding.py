@@ -20,26 +20,20 @@ def add_found_rules(rules: RuleSet, rows: Array, weights: Array, rng: np.random.
     add_lookups(rules, by_level, rows, weights)
     add_arithmetic(rules, rows, rng)  # before lookups by number, which would not hold between those seen
     add_lookups(rules, by_number, rows, weights)
-    _draw_finest_terms_last(rules)
+    _draw_finest_terms_last(rules, rows)
     add_orders(rules, rows, rng)
     add_exclusions(rules, rows, weights)
     _count_copies_in_rates(rules, rows, weights)
 
 
-def _draw_finest_terms_last(rules: RuleSet) -> None:
+def _draw_finest_terms_last(rules: RuleSet, rows: Array) -> None:
     """Given a total, only the last of its terms is solved for, so it should have room for any answer."""
-    variables = rules.variables
-
-    def fineness(v: int) -> float:
-        column = variables.column(v)
-        if v in rules.formulas or not column.is_numeric:
-            return 0.0
-        return column.bounds[1] - column.bounds[0] if column.step else np.inf
-
+    some = rows[:, :: rows.shape[1] // 5000 + 1]
     for formula in rules.formulas.values():
-        finest = max(formula.sources, key=fineness)
-        for source in formula.sources:
-            if 10 * fineness(source) < fineness(finest):
+        values = {v: len(np.unique(some[v])) for v in formula.sources if v not in rules.formulas}
+        for source in formula.sources if values else ():
+            finest = max(values, key=values.__getitem__)
+            if 2 * values.get(source, 0) < values[finest]:
                 rules.prefer(source, finest)
 
 

@@ -60,13 +60,17 @@ class Arithmetic(Formula):
             if (solution := solve(self.expression, result, source)) is None:
                 return None
             ends.append(column.from_amounts(evaluate(solution, variables, rows)))
+        low = np.minimum(*ends)
+        high = np.maximum(*ends)
+        if solve(self.expression, 0.0, source, linear=True) is not None:
+            return Interval(low, high)
+        may_be_negative = column.bounds[0] + column.half < column.from_amounts(np.zeros(1))[0]
+        if may_be_negative and "**" in self._words(variables):  # a square has a negative root too
+            low = np.minimum(low, column.from_amounts(-np.abs(column.amounts(high))))
         # A ratio near zero has a source near infinity, on either side.
-        at_zero = (
-            np.abs(rows[self.target] - variables.column(self.target).from_amounts(np.zeros(1)))
-            <= self.tolerance
-        )
-        unsure = at_zero & (solve(self.expression, 0.0, source, linear=True) is None)
-        return Interval(*(np.where(unsure, np.nan, end) for end in (np.minimum(*ends), np.maximum(*ends))))
+        zero = variables.column(self.target).from_amounts(np.zeros(1))
+        unsure = np.abs(rows[self.target] - zero) <= self.tolerance
+        return Interval(np.where(unsure, np.nan, low), np.where(unsure, np.nan, high))
 
     def _words(self, variables: Variables) -> str:
         return f"{variables.name(self.target)} = {write(self.expression, variables)}"

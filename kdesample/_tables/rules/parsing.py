@@ -13,11 +13,11 @@ from kdesample._base.types import Array
 from kdesample._tables.columns.levels import Levels
 from kdesample._tables.columns.numbers import Numbers
 from kdesample._tables.columns.variables import Role, Variables
-from kdesample._tables.rules.arithmetic import loose_formula, strict_formula
 from kdesample._tables.rules.constraints import Comparison
 from kdesample._tables.rules.expressions import Expression, Name, Operation, solve
 from kdesample._tables.rules.orders import add_order
 from kdesample._tables.rules.rule_set import RuleSet
+from kdesample._tables.rules.verifying import loose_formula, strict_formula
 
 _LONGEST = 1000  # characters
 _MOST_PARTS = 200  # names, numbers and operators
