@@ -252,3 +252,14 @@ def test_times_of_day_wrap_and_prices_keep_their_cents(run, tmp_path):
     new = pd.read_csv(io.StringIO(run("sample m.npz -n 300 --seed 0").out))
     assert new.a.between("05", "19").mean() < 0.02 and new.cost.str.fullmatch(r"\$\d+\.\d\d").all()
     assert "'a' and 'A' differ only in case" in run("sample m.npz -o new.parquet", 1).err
+
+
+def test_a_rule_is_kept_or_names_the_row_that_breaks_it(run):
+    start = np.arange(20) * 7 % 31
+    pd.DataFrame({"start day": start, "end": start + np.arange(20) % 3}).to_csv("trips.csv", index=False)
+    run(["sample", "trips.csv", "-n", "2000", "-o", "new.csv", "--rule", "`start day` <= end"])
+    new = pd.read_csv("new.csv")
+    assert (new["start day"] <= new.end).all()
+    assert (
+        "row 0 of the table breaks it" in run(["sample", "trips.csv", "--rule", "`start day` < end"], 1).err
+    )

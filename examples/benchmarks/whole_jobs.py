@@ -67,7 +67,8 @@ def main():
     jobs += [
         ("Default fit of 1e6 rows in 2-D, and 1e5 flow samples", kde_job, 10**6, 2, 10**5),
         ("`Synthesizer` fit, 2,000 rows by 15 columns", table_job, 2000, 15, 0),
-        ("`Synthesizer` fit of 1e6 rows by 10 columns, and 1e6 new rows", table_job, 10**6, 10, 10**6),
+        ("`Synthesizer` fit, 2,000 rows by 200 columns", table_job, 2000, 200, 0),
+        ("`Synthesizer` fit of 1e6 rows by 20 columns, and 1e6 new rows", table_job, 10**6, 20, 10**6),
     ]
     for name, *job in jobs:
         with ProcessPoolExecutor(1) as pool:

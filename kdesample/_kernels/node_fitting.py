@@ -12,7 +12,7 @@ from kdesample._kernels.trees import Tree
 
 _MOST_KNOTS = 64
 _MOST_CANDIDATES = 1000  # for knots, in a large node, apart from its popular values
-_KNOT_GAIN = 0.7  # nats that a knot must add to the likelihood of its node's rows
+_KNOT_GAIN = 0.7  # nats that a knot must add to the likelihood of a small node's rows
 _LOGISTIC_SPREAD = math.pi / math.sqrt(3)
 
 
@@ -105,9 +105,13 @@ def _fit_numbers(
 ) -> None:
     for node in range(len(tree.size)):
         rows = replay.rows[replay.start[node] : replay.start[node] + tree.size[node]]
-        count = _list_candidates(spans, rows, candidates)
+        listed = candidates[: _list_candidates(spans, rows, candidates)]
         knots = laws.knots[laws.first[node] :]
-        count = _choose_knots(candidates[:count], len(rows), stack, knots)
+        price = _KNOT_GAIN * (1 + len(rows) / 500)
+        count = 0
+        while count == 0:
+            count = _choose_knots(listed, len(rows), price, stack, knots)
+            price *= 2
         laws.first[node + 1] = laws.first[node] + count
         _fit_tilt(spans, rows, knots[:count], laws.tilts[node])
         _hand_down(tree, replay, node, rows)
@@ -162,8 +166,11 @@ def _add(candidates: Array, count: int, u: float, below: float) -> int:
 
 
 @helper
-def _choose_knots(candidates: Array, n: int, stack: Array, knots: Array) -> int:
-    """Split each straight piece at the candidate that departs from it most, while that is worth a knot."""
+def _choose_knots(candidates: Array, n: int, price: float, stack: Array, knots: Array) -> int:
+    """Split each straight piece at the candidate that departs from it most, while that gains `price`.
+
+    Return how many knots that gives, or zero if they would be too many.
+    """
     count = _add(knots, 0, candidates[0, 0], 0.0)
     left = 0
     stack[0] = len(candidates) - 1
@@ -182,7 +189,9 @@ def _choose_knots(candidates: Array, n: int, stack: Array, knots: Array) -> int:
         gain = (
             mass * n * (_relative(best_p, best_q) + _relative(1 - best_p, 1 - best_q)) if best >= 0 else 0.0
         )
-        if gain > _KNOT_GAIN and count + depth < _MOST_KNOTS:
+        if gain > price and count + depth >= _MOST_KNOTS:
+            return 0
+        if gain > price:
             stack[depth] = best
             depth += 1
         else:

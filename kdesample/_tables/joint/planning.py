@@ -22,7 +22,6 @@ _NARROW = 60  # variables; a wider table gets one fold and one tree for each, to
 _MOST_TREES = 4  # which average out some of the noise in each other's leaves
 _FOREST_CELLS = 4_000_000  # that all of a table's trees together learn from, unless one each is more
 _FOREST_ROWS = 100
-_RELATIVE_GAIN = 0.05  # nats for each row, that a scale must gain over the plain one
 
 
 class Plan(NamedTuple):
@@ -91,13 +90,18 @@ class Planner:
             rival = verdict if own is trial else self._judge(v, plain, earlier, own)
             credit = _credit_for_spikes(v, scale, own) - _credit_for_spikes(v, plain, own)
             gain = len(own) / len(trial) * (other.log_likelihood - rival.log_likelihood + credit)
-            if gain > max(best, _RELATIVE_GAIN) and (other.keeps_mode or not rival.keeps_mode):
+            if gain > max(best, self._least_gain(v, scale)) and (other.keeps_mode or not rival.keeps_mode):
                 best = gain
                 choices = [
                     (scale, other.weights),
                     (plain, MARGINAL_ALONE if own is trial else verdict.weights),
                 ]
         return Plan(v, earlier, choices, share * (verdict.log_likelihood + best), share * best)
+
+    def _least_gain(self, v: int, scale: Scale) -> float:
+        """A relative scale blurs the number's own law, so it needs a reason: an order, or a large gain."""
+        ordered = any({(k, v), (v, k)} & self.rules.orders.keys() for k in scale.sources)
+        return 0.05 if ordered else 0.5  # nats for each row
 
     def _judge(self, v: int, scale: Scale, earlier: Sequence[int], trial: Training) -> Verdict:
         folds = int(np.clip(round(FOLDS * self.held_out / len(trial)), 1, self.most_folds))
