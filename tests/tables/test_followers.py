@@ -80,7 +80,7 @@ def test_imputed_cells_follow_the_later_cells_too():
     wide = truth.swing.abs() > 1.5
     assert filled.urban[wide].astype(bool).mean() > 0.98
     owing = truth.debt > 0
-    ratios = [np.log(t.debt / t.income)[owing] for t in (filled, truth)]
+    ratios = [(t.debt / t.income)[owing] for t in (filled, truth)]
     assert stats.ks_2samp(*ratios).pvalue > 1e-3
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from kdesample._base.types import Array
 
 POPULAR = 5  # rows that must share a value before it counts as more than one row's own
+_NEAREST = 60  # rows by which an end is judged
 
 
 def limits(distinct: Array, counts: Array, rounded: bool) -> tuple[float, float]:
@@ -27,14 +28,15 @@ def _reach(distances: Array, counts: Array, rounded: bool) -> float:
         return 0.0
     if n < 20:
         return np.inf
-    nearest = min(max(n // 4, 10), 60)
+    nearest = min(max(n // 4, 10), _NEAREST)
     rows = np.repeat(distances[: nearest + 1], counts[: nearest + 1].clip(max=nearest + 1))[: nearest + 1]
     depth = rows[-1]
     crowding = (rows[1:-1].mean() + rounded / 2) / (depth + rounded / 2) - 0.5 if depth else 0.0
     spacing = depth / nearest
     if rounded and spacing <= 1.5 and crowding < 0.1:  # the edge itself would hardly have been missed
         return 0.0
-    return 3 * spacing + depth * max(crowding, 0) * (4 if rounded else 10)
+    doubt = 0.9 * (nearest**-0.5 - _NEAREST**-0.5)  # a few rows of a tail can look even by chance
+    return 3 * spacing + depth * (max(crowding, 0) + doubt) * (4 if rounded else 10)
 
 
 def reined_in(distinct: Array, counts: Array) -> Array:

@@ -56,6 +56,7 @@ class _Completion:
         self.fill = fill
         self.rng = rng
         self.first = 32 if fill else 256  # particles; a density needs more than one draw does
+        self.enough = 8 if fill else 500  # of them that are effective
         self.completed = np.empty_like(rows)
         self.log_densities = np.empty(rows.shape[1])
         self.effective = np.empty(rows.shape[1])
@@ -76,7 +77,7 @@ class _Completion:
                     ):
                         self._estimate(batch, count)
                         tick(len(batch) * count)
-                short = self.effective[waiting] < np.minimum(counts[waiting], self.first / 4)
+                short = self.effective[waiting] < np.minimum(0.8 * counts[waiting], self.enough)
                 waiting = waiting[short & uncertain[waiting] & (counts[waiting] * _GROWTH <= _MOST_PARTICLES)]
                 waiting = waiting[np.argsort(self.effective[waiting], kind="stable")]
                 counts[waiting] = np.maximum(counts[waiting] * _GROWTH, self.first)

@@ -17,6 +17,7 @@ from kdesample._tables.rules.rule_set import RuleSet
 _CORE_ROWS = 5000  # that a core is fitted on
 _CORE_WORK = 3e6  # its rows times the table's columns squared; past this, it would take most of the time
 _CORE_LEVELS = 30  # of one column
+_TIE = 0.025  # nats for each of its numbers; a core wins a tie, as followers give some up to their leaves
 _FEW_ROWS = 20  # can neither grow a tree nor judge one
 _REORDERED = 100  # the most variables for which a second order is tried
 
@@ -27,7 +28,8 @@ class Structure(NamedTuple):
 
     @property
     def log_likelihood(self) -> float:
-        return (self.core.log_likelihood if self.core else 0.0) + _log_likelihood(self.plans)
+        core = self.core.log_likelihood + _TIE * len(self.core.core.maps) if self.core else 0.0
+        return core + _log_likelihood(self.plans)
 
 
 def choose_structure(
@@ -83,7 +85,7 @@ def _promises_a_core(
     followers = sum(
         plan.log_likelihood / share for plan, share in zip(planner.plans(numbers), shares, strict=True)
     )
-    return few_gaussians(numbers, planner.training, rng) > followers
+    return few_gaussians(numbers, planner.training, rng) + _TIE * len(numbers) > followers
 
 
 def _log_likelihood(plans: Sequence[Plan]) -> float:
