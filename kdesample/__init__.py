@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from kdesample import plot as plot
     from kdesample._loading import load
     from kdesample._synthesizer import Synthesizer
+    from kdesample._tables.report.report import Report, report
 
 __all__ = [
     "KDE",
     "Aggregate",
     "Distributed",
     "Mixture",
+    "Report",
     "Run",
     "Synthesizer",
     "aggregate",
@@ -33,6 +35,7 @@ __all__ = [
     "load",
     "metrics",
     "probability_flow",
+    "report",
     "reverse_sde",
     "targets",
     "walk_jump",
@@ -40,7 +43,12 @@ __all__ = [
 
 
 # These are imported on first use: `plot` needs Matplotlib, and the table code is slow to start.
-_LATER = {"Synthesizer": "_synthesizer", "load": "_loading"}
+_LATER = {
+    "Synthesizer": "_synthesizer",
+    "load": "_loading",
+    "report": "_tables.report.report",
+    "Report": "_tables.report.report",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -22,13 +22,13 @@ from kdesample._tables.cells.from_native import place_of
 from kdesample._tables.cells.table import Table
 from kdesample._tables.cells.to_native import with_columns, write_cells
 from kdesample._tables.columns.kinds import KINDS, REPLACED
+from kdesample._tables.columns.reading import ColumnOptions
 from kdesample._tables.joint.completing import imputed, log_densities
 from kdesample._tables.joint.describing import column_notes, node_weights
-from kdesample._tables.joint.drawing import Drawer
-from kdesample._tables.joint.fitting import Options, fit_table
+from kdesample._tables.joint.fitting import fit_table
 from kdesample._tables.joint.model import TableModel
-from kdesample._tables.text.column import Reading
-from kdesample._tables.text.parsing import read_spelled
+from kdesample._tables.joint.populating import Populator
+from kdesample._tables.text.parsing import spelled_columns
 
 MOST_COLUMNS = 200
 _RULES_SHOWN = 20
@@ -40,7 +40,8 @@ class Synthesizer(Saved):
 
     A core of columns is modelled together by Q-aggregated, cluster-shaped KDEs. Every other column follows
     from those before it, by a rule or by the rows in the same nodes of a tree. Held-out rows choose the core.
-    Names, ids and free text are replaced by placeholders. None of this is differential privacy.
+    Cells that identify someone are replaced, and rows that share one come back as new people's. None of this
+    is differential privacy.
 
     Parameters
     ----------
@@ -116,9 +117,10 @@ class Synthesizer(Saved):
         for name, kind in kinds.items():
             check.choice(kind, f"the kind of column {name!r}", KINDS)
         if table.library is not None:
-            columns = [_parsed(cells, kinds.get(cells.name)) for cells in columns]
-        options = Options(kinds, bounds, periodic, () if self.rules is None else self.rules)
-        self._model, fit = fit_table(columns, options, np.random.default_rng(self.rng))
+            columns = spelled_columns(columns, kinds)
+        options = ColumnOptions(kinds, bounds, periodic)
+        rules = () if self.rules is None else self.rules
+        self._model, fit = fit_table(columns, options, rules, np.random.default_rng(self.rng))
         self._library = table.library
         if fit is None:
             self.bandwidths_, self.weights_ = node_weights(self._model)
@@ -206,9 +208,9 @@ class Synthesizer(Saved):
             j = place_of(name, list(self.kinds_))
             fixed[j] = columns[j].parsed(Cells.of_objects(name, [value]))
         Floor.of(eps)  # a wrong one is refused even where no score is needed
-        drawer = Drawer(self._model, fixed, np.random.default_rng(rng))
+        populator = Populator(self._model, fixed, np.random.default_rng(rng))
         pieces = in_pieces(n, len(columns), method)
-        return (Table(drawer.cells(size, start, method, eps), self._library) for start, size in pieces)
+        return (Table(populator.cells(size, start, method, eps), self._library) for start, size in pieces)
 
     def _matched(self, data: Data) -> tuple[Table, list[Cells]]:
         """The table of the model's columns, and those with their text parsed."""
@@ -270,10 +272,3 @@ def in_pieces(n: int, columns: int, method: str) -> Iterator[tuple[int, int]]:
         for start in range(0, max(n, 1), size):
             yield start, min(size, n - start)
             tick(size)
-
-
-def _parsed(cells: Cells, kind: str | None) -> Cells:
-    """Text as the numbers or dates that it spells, unless its type or its kind says that it is labels."""
-    if cells.source.is_category or kind in ("categorical", "placeholder"):
-        return cells
-    return read_spelled(cells, Reading())

@@ -26,6 +26,7 @@ LAYERS = [
     ["_tables.followers"],
     ["_tables.rules"],
     ["_tables.columns"],
+    ["_tables.identities"],
     ["_fit"],
     ["_aggregation", "_samplers"],
     ["_mixture", "_calculus"],

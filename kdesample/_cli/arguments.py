@@ -121,6 +121,11 @@ def parser() -> argparse.ArgumentParser:
     report = command("report", "compare synthetic rows with real ones")
     report.add_argument("table", metavar="real", help=_TABLE)
     report.add_argument("synthetic", help="another such table")
+    report.add_argument(
+        "--held-out", metavar="FILE", help="real rows that the synthetic ones were not made from"
+    )
+    report.add_argument("-o", "--output", metavar="FILE", help="also write a page: .html")
+    report.add_argument("--check", action="store_true", help="exit with status 3 if there is a problem")
     report.add_argument("--plot", metavar="FILE", help="also draw a picture: .png, .pdf or .svg")
     _add_reading(report)
 

@@ -7,7 +7,6 @@ import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,6 @@ from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.table import Table
 from kdesample._tables.files.reading import Options, position, read_table
 from kdesample._tables.files.writing import format_of, write_table
-from kdesample._tables.report.measures import Report
 from kdesample._tables.text.column import Reading
 from kdesample._tables.text.parsing import read_spelled
 
@@ -89,31 +87,44 @@ def fit(arguments: Namespace) -> None:
         print(f"wrote {arguments.output}; training rows can be recovered from it", file=sys.stderr)
 
 
-def report(arguments: Namespace) -> None:
+def report(arguments: Namespace) -> int:
+    from kdesample._tables.report.report import Report
+
+    inputs = [path for path in (arguments.table, arguments.synthetic, arguments.held_out) if path]
+    if arguments.output:
+        _check_output(arguments.output, *inputs)
+        if Path(arguments.output).suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"cannot write {arguments.output}: its name must end in .html")
     if arguments.plot:
-        _check_output(arguments.plot, arguments.table, arguments.synthetic)
+        _check_output(arguments.plot, *inputs)
         if (form := Path(arguments.plot).suffix.lower()[1:]) not in ("png", "pdf", "svg"):
             raise ValueError(f"cannot write {arguments.plot}: its name must end in .png, .pdf or .svg")
         if importlib.util.find_spec("matplotlib") is None:
             raise ValueError("--plot needs Matplotlib; install kdesample with its 'plot' extra")
-    real = _read(arguments).columns
+    real = _read(arguments)
     options = _options(arguments)
     # The options describe the real file. The synthetic one is usually ours, and must only match its kinds.
     plain = Options(
-        header=False if all(c.source.unnamed for c in real) else None,
+        header=False if all(c.source.unnamed for c in real.columns) else None,
         dates=options.dates,
         columns=options.columns,
         as_text=options.as_text,
     )
-    synthetic = read_table(arguments.synthetic, plain).columns
-    # An apostrophe is what keeps a written name from becoming a formula.
-    result = Report.of(real, [replace(cells, name=cells.name.removeprefix("'")) for cells in synthetic])
-    print(result.text())
+    tables = [real, read_table(arguments.synthetic, plain)]
+    if arguments.held_out:
+        tables.append(read_table(arguments.held_out, options))
+    result = Report.of(
+        tables, {real.names[position(name, real.names)]: kind for name, kind in arguments.kind}
+    )
+    print(result)
+    if arguments.output:
+        result.save(arguments.output)
     if arguments.plot:
         from kdesample._tables.report.picture import save_picture
 
         with replacing(arguments.plot) as draft:
             save_picture(result, draft, form)
+    return 3 if arguments.check and result.problems else 0
 
 
 def explore(arguments: Namespace) -> int:

@@ -9,16 +9,23 @@ from kdesample._tables.cells.source import Categories, SourceType
 from kdesample._tables.cells.spelling import BooleanSpelling, DateSpelling, NumberSpelling, Spelling
 from kdesample._tables.columns.calendar import Calendar
 from kdesample._tables.columns.column import Column
-from kdesample._tables.columns.levels import Levels, Pseudonyms
+from kdesample._tables.columns.identifiers import Identifiers
+from kdesample._tables.columns.levels import Levels
 from kdesample._tables.columns.numbers import Numbers
-from kdesample._tables.columns.placeholders import Placeholders
+from kdesample._tables.columns.placeholders import Placeholders, Pseudonyms
 from kdesample._tables.columns.quantiles import QuantileMap
+from kdesample._tables.identities.forms import Form
+from kdesample._tables.identities.replacements import Replacement
+from kdesample._tables.identities.templates import ALPHABETS
 
 _CELL_KINDS = "biufmM"
 
 
 def write_column(column: Column) -> dict[str, Any]:
     common = {"name": column.name, "source": _write_source(column.source)}
+    if isinstance(column, Identifiers):
+        own = {"fillers": list(column.fillers), "repeats": column.repeats}
+        return common | own | {"type": "identifiers", "replacement": _write_replacement(column.replacement)}
     if isinstance(column, Placeholders):
         return common | {"type": "placeholders", "first": column.first}
     if isinstance(column, Levels):
@@ -47,7 +54,10 @@ def write_column(column: Column) -> dict[str, Any]:
 def read_column(fields: Fields) -> Column:
     name = tupled(fields.raw("name"))
     source = _read_source(fields.record("source"))
-    kind = fields.text("type", ("placeholders", "levels", "pseudonyms", "numbers"))
+    kind = fields.text("type", ("identifiers", "placeholders", "levels", "pseudonyms", "numbers"))
+    if kind == "identifiers":
+        replacement = _read_replacement(fields.record("replacement"))
+        return Identifiers(name, source, replacement, tuple(fields.texts("fillers")), fields.flag("repeats"))
     if kind == "placeholders":
         return Placeholders(name, source, fields.number("first", int) if fields.has("first") else None)
     if kind == "numbers":
@@ -59,6 +69,29 @@ def read_column(fields: Fields) -> Column:
         values = fields.indices("values", len(labels), below=len(labels))
     fields.require(len(values) or source.nullable, "values", "not be empty")
     return (Levels if kind == "levels" else Pseudonyms)(name, source, values, labels)
+
+
+def _write_replacement(replacement: Replacement) -> dict[str, Any]:
+    return {
+        "form": replacement.form.name,
+        "templates": [{"parts": list(template)} for template in replacement.templates],
+        "shares": replacement.shares,
+        "locale": replacement.locale,
+        "taken": replacement.taken,
+        "dtype": replacement.dtype,
+    }
+
+
+def _read_replacement(fields: Fields) -> Replacement:
+    templates = [tuple(template.texts("parts")) for template in fields.records("templates")]
+    is_known = all(part.startswith("=") or part in ALPHABETS for template in templates for part in template)
+    fields.require(templates and is_known, "templates", "have known parts")
+    taken = fields.array("taken", "b", None)
+    fields.require(len(taken) % 2 and not taken.all(), "taken", "have an odd length, and room")
+    dtype = fields.text("dtype") if fields.has("dtype") else None
+    fields.require(dtype is None or np.dtype(dtype).kind in "iuf", "dtype", "be numeric")
+    shares = fields.floats("shares", len(templates), least=0, most=1)
+    return Replacement(Form[fields.text("form")], templates, shares, fields.text("locale"), taken, dtype)
 
 
 def _read_numbers(name: Any, source: SourceType, fields: Fields) -> Numbers:

@@ -63,6 +63,7 @@ def _synthesizer_from_1(state: Record) -> Record:
         "params": state["params"] | {"rules": None},
         "library": None if state["library"] == "cells" else state["library"],
         "columns": columns,
+        "groups": [],
         "variables": variables,
         "encoding": {"pairs": [], "encoders": [unused] * len(variables)},
         "rules": {"formulas": formulas, "constraints": [], "orders": []},

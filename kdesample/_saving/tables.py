@@ -12,6 +12,7 @@ from kdesample._saving.fields import Fields, tupled
 from kdesample._saving.followers import read_encoding, read_follower, write_encoding, write_follower
 from kdesample._saving.rules import read_orders, read_rules, write_orders, write_rules
 from kdesample._tables.cells.table import LIBRARIES
+from kdesample._tables.columns.groups import Group
 from kdesample._tables.columns.variables import Variables
 from kdesample._tables.followers.features import Encoding
 from kdesample._tables.joint.components import Components
@@ -53,7 +54,8 @@ def write_synthesizer(synthesizer: Any) -> dict[str, Any]:
         "library": synthesizer._library,
         "bandwidths": synthesizer.bandwidths_,
         "weights": synthesizer.weights_,
-        "columns": [write_column(column) for column in model.columns],
+        "columns": [write_column(column) for column in model.variables.columns],
+        "groups": [_write_group(group) for group in model.variables.groups],
         "variables": _listed(model.variables),
         "encoding": write_encoding(model.encoding),
         "rules": write_rules(model.rules),
@@ -67,6 +69,29 @@ def write_synthesizer(synthesizer: Any) -> dict[str, Any]:
     }
 
 
+def _write_group(group: Group) -> dict[str, Any]:
+    return {
+        "key": group.key,
+        "columns": np.array(group.columns, np.int64),
+        "ancestors": np.array(group.ancestors, np.int64),
+    }
+
+
+def _read_variables(fields: Fields) -> Variables:
+    columns = [read_column(column) for column in fields.records("columns")]
+    shown = len(columns) - len(fields.raw("groups"))
+    groups = []
+    for g, group in enumerate(fields.records("groups")):
+        members = group.indices("columns", None, below=shown).tolist()
+        groups.append(
+            Group(group.index("key", shown), members, group.indices("ancestors", None, below=g).tolist())
+        )
+        fields.require(
+            groups[g].key in members and columns[shown + g].is_numeric, "groups", "have a key and a counter"
+        )
+    return Variables(columns, groups)
+
+
 def _listed(variables: Variables) -> list[list[Any]]:
     """Other fields name a variable by its place in this list."""
     return [[variable.column, variable.role.name.lower()] for variable in variables]
@@ -77,7 +102,7 @@ def read_synthesizer(synthesizer: Any, fields: Fields) -> None:
     synthesizer._library = fields.text("library", LIBRARIES) if fields.has("library") else None
     synthesizer.bandwidths_ = fields.floats("bandwidths", None, least=0)
     synthesizer.weights_ = fields.floats("weights", len(synthesizer.bandwidths_), least=0)
-    variables = Variables([read_column(column) for column in fields.records("columns")])
+    variables = _read_variables(fields)
     fields.require(fields.raw("variables") == _listed(variables), "variables", "be those of the columns")
     encoding = read_encoding(fields.record("encoding"), variables)
     model = TableModel(

@@ -11,11 +11,14 @@ from kdesample._tables.cells.cells import LARGEST_INTEGER, Cells
 from kdesample._tables.cells.source import SourceType
 from kdesample._tables.columns.calendar import fit_calendar
 from kdesample._tables.columns.column import Column
-from kdesample._tables.columns.kinds import MOST_LEVELS, REPLACED
-from kdesample._tables.columns.levels import Levels, Pseudonyms
+from kdesample._tables.columns.identifiers import Identifiers
+from kdesample._tables.columns.kinds import MOST_LEVELS
+from kdesample._tables.columns.levels import Levels
 from kdesample._tables.columns.limits import limits, sentinels
 from kdesample._tables.columns.numbers import Numbers
-from kdesample._tables.columns.placeholders import Placeholders, placeholders
+from kdesample._tables.identities.forms import Form
+from kdesample._tables.identities.lexicon import is_filler
+from kdesample._tables.identities.replacements import Replacement
 
 _CALENDAR = ("0001-01-02", "9999-12-30")  # what Python's dates can hold, in any time zone
 _NANOSECOND_CALENDAR = ("1677-09-23", "2262-04-10")
@@ -26,9 +29,7 @@ def fit_column(cells: Cells, kind: str, bounds: Any, period: Any) -> Column:
     if (infinite := np.isinf(cells.values) & ~cells.missing).any():
         raise ValueError(f"column {cells.name!r} has infinity at row {np.argmax(infinite)}")
     source = replace(_source_to_keep(cells, kind), nullable=bool(cells.missing.any()))
-    if kind == "placeholder":
-        return Placeholders(cells.name, source, _first_placeholder(cells))
-    if kind in ("categorical", "pseudonym") or cells.missing.all():
+    if kind == "categorical" or cells.missing.all():
         return _levels(cells, source)
     numbers = _numbers(cells, source, kind)
     if period is not None:
@@ -36,11 +37,26 @@ def fit_column(cells: Cells, kind: str, bounds: Any, period: Any) -> Column:
     return _with_calendar(_bounded(numbers, cells, bounds), cells)
 
 
+def fit_identifiers(cells: Cells, form: Form, repeats: bool, rng: np.random.Generator) -> Identifiers:
+    source = replace(_source_to_keep(cells, "placeholder"), nullable=bool(cells.missing.any()))
+    fillers = {}
+    if cells.labels is not None:
+        fillers = {
+            code: cells.labels[code]
+            for code in np.unique(cells.present).tolist()
+            if is_filler(cells.labels[code])
+        }
+    others = replace(cells, missing=cells.missing | np.isin(cells.values, list(fillers)))
+    return Identifiers(
+        cells.name, source, Replacement.of(form, others, rng), tuple(fillers.values()), repeats
+    )
+
+
 def _source_to_keep(cells: Cells, kind: str) -> SourceType:
     """The column's type, without the categories that it must not show: a type can list people too."""
     source = cells.source
     categories = source.categories
-    if kind in REPLACED or (categories and kind != "categorical"):  # new cells are not its levels
+    if kind == "placeholder" or (categories and kind != "categorical"):  # new cells are not its levels
         return SourceType(source.dtype, source.arguments, unnamed=source.unnamed)
     if categories is None or categories.ordered:
         return source
@@ -51,11 +67,11 @@ def _source_to_keep(cells: Cells, kind: str) -> SourceType:
     return replace(source, categories=replace(categories, levels=used))
 
 
-# Levels and placeholders
+# Levels
 
 
 def _levels(cells: Cells, source: SourceType) -> Levels:
-    """In order of appearance, so that their order does not give away a disguised label."""
+    """In order of appearance."""
     values, firsts = np.unique(cells.present, return_index=True)
     if len(values) > MOST_LEVELS:
         raise ValueError(
@@ -66,26 +82,6 @@ def _levels(cells: Cells, source: SourceType) -> Levels:
     if cells.labels is not None:
         values, labels = np.arange(len(values)), [cells.labels[code] for code in values.tolist()]
     return Levels(cells.name, source, values, labels)
-
-
-def disguised(column: Levels, cells: Cells) -> Levels:
-    """The same levels under made-up labels."""
-    made = placeholders(column.name, _first_placeholder(cells), 0, len(column.values))
-    return Pseudonyms(column.name, column.source, made.values, made.labels)
-
-
-def _first_placeholder(cells: Cells) -> int | None:
-    """A round number above every real one, if the type has room. None for text."""
-    dtype = cells.values.dtype
-    if cells.labels is not None:
-        return None
-    if dtype.kind not in "iuf":
-        raise ValueError(
-            f"column {cells.name!r} holds neither text nor numbers, so it cannot have placeholders"
-        )
-    first = 10 ** len(str(int(cells.present.max(initial=0)))) + 1
-    largest = 2 ** np.finfo(dtype).nmant if dtype.kind == "f" else min(np.iinfo(dtype).max, LARGEST_INTEGER)
-    return first if 2 * first < largest else 1
 
 
 # Rounding

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.columns.column import UNKNOWN, UNSEEN, Column
+
+OTHER = "(other)"  # the level that stands for all the labels that must not come back
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,13 @@ class Levels(Column):
 
     values: Array
     labels: Sequence[str] | None
-    unseen: ClassVar[int] = UNSEEN  # the code of a value that is none of the levels
+
+    @property
+    def unseen(self) -> int:
+        """The code of a value that is none of the levels. An empty column may have had a lone date."""
+        if self.labels is not None and OTHER in self.labels:
+            return self.labels.index(OTHER)
+        return UNSEEN if len(self.values) else UNKNOWN
 
     @property
     def kind(self) -> str:
@@ -26,7 +34,8 @@ class Levels(Column):
         return "boolean" if self.values.dtype == bool else "categorical"
 
     def describe(self) -> str:
-        return f"categorical, {len(self.values)} levels" if self.kind == "categorical" else self.kind
+        words = f"categorical, {len(self.values)} levels" if self.kind == "categorical" else self.kind
+        return words + (f", with private labels as {OTHER}" if self.unseen >= 0 else "")
 
     def parsed(self, cells: Cells) -> Cells:
         return super().parsed(cells) if self.labels is None else cells
@@ -45,13 +54,14 @@ class Levels(Column):
         found = _keys(Cells(self.name, distinct, np.zeros(len(distinct), bool), cells.labels))
         levels = _keys(self.cells(np.arange(len(self.values)), None, 0))
         known = {key: code for code, key in enumerate(levels)}
-        unseen = self.unseen if known else UNKNOWN  # an empty column may have had a lone date
+        unseen = self.unseen
         codes = np.array([known.get(key, unseen) for key in found], np.int64)
         return np.where(cells.missing, super().codes(cells), codes[which])
 
     def require_givable(self, cell: Cells) -> None:
         super().require_givable(cell)
-        if self.codes(cell)[0] < 0:
+        code = self.codes(cell)[0]
+        if code < 0 or (code == self.unseen and cell.objects()[0] != OTHER):
             levels = [repr(level) for level in self.cells(np.arange(self.n_codes), None, 0).objects()]
             listed = ", ".join(levels if len(levels) <= 12 else [*levels[:12], "..."])
             raise ValueError(f"column {self.name!r} never has {cell.objects()[0]!r}; it has {listed}")
@@ -59,20 +69,6 @@ class Levels(Column):
     def cells(self, codes: Array, positions: Array | None, start: int) -> Cells:
         values = np.append(self.values, np.zeros(1, self.values.dtype))[codes]
         return Cells(self.name, values, self._missing(codes), self.labels, self.source)
-
-
-class Pseudonyms(Levels):
-    """Levels under made-up labels. A real label says nothing, as the model does not hold it."""
-
-    replaced = True
-    unseen = UNKNOWN
-
-    @property
-    def kind(self) -> str:
-        return "pseudonym"
-
-    def describe(self) -> str:
-        return f"names or ids: replaced by {len(self.values)} placeholders"
 
 
 def _keys(cells: Cells) -> list[Any]:

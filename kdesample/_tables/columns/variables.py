@@ -12,6 +12,7 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.columns.column import UNKNOWN, UNSEEN, Column
+from kdesample._tables.columns.groups import Group
 from kdesample._tables.columns.levels import Levels
 from kdesample._tables.columns.numbers import Numbers
 
@@ -49,16 +50,39 @@ def _variables_of(j: int, column: Column) -> list[Variable]:
 
 
 class Variables(list[Variable]):
-    """A column has a state unless every cell is ordinary, and a value unless it is constant or replaced."""
+    """A column has a state unless every cell is ordinary, and a value unless it is constant or replaced.
 
-    def __init__(self, columns: Sequence[Any]) -> None:
+    After the table's own columns comes a counter for each group, which holds each person's number of rows.
+    Variables are drawn in stages: each group's, then those that vary from row to row, and then the counters.
+    """
+
+    def __init__(self, columns: Sequence[Any], groups: Sequence[Group] = ()) -> None:
         super().__init__(
             variable for j, column in enumerate(columns) for variable in _variables_of(j, column)
         )
         self.columns = columns
+        self.groups = groups
+        self.n_shown = len(columns) - len(groups)
         self.state_of = {self[v].column: v for v in self.with_role(Role.STATE)}
         self.value_of = {self[v].column: v for v in self.with_role(Role.LEVEL, Role.NUMBER)}
         self.derived = self.with_role(Role.WEEKDAY, Role.MONTH, Role.HOUR)
+        self.owners = {j: g for g, group in enumerate(groups) for j in group.columns}
+        stages = [self.owners.get(j, len(groups) + (j >= self.n_shown)) for j, _, _ in self]
+        self.stages = np.array(stages, np.int64)
+        self.owners |= {self.n_shown + g: g for g in range(len(groups))}
+
+    def counter(self, g: int) -> int:
+        return self.value_of[self.n_shown + g]
+
+    def owner(self, v: int) -> int | None:
+        """The group for whose people a variable is constant."""
+        return self.owners.get(self[v].column)
+
+    def visible(self, g: int | None) -> Array:
+        """Which variables those of a group may depend on. None stands for single rows."""
+        if g is None:
+            return self.stages <= len(self.groups)
+        return np.isin(self.stages, [g, *self.groups[g].ancestors])
 
     def with_role(self, *roles: Role) -> list[int]:
         return [v for v, variable in enumerate(self) if variable.role in roles]
@@ -77,6 +101,11 @@ class Variables(list[Variable]):
         """Which rows have this variable, or will have."""
         state = self.state(v)
         return np.ones(rows.shape[1], bool) if state is None else rows[state] == 0
+
+    def unknown(self, v: int, rows: Array) -> Array:
+        """Which rows may have this variable, but do not say what it is."""
+        state = self.state(v)
+        return np.isnan(rows[v]) & (True if state is None else ~(rows[state] > 0))
 
     # Cells
 
@@ -112,7 +141,7 @@ class Variables(list[Variable]):
     def cells(self, rows: Array, start: int) -> list[Cells]:
         """`start` is how many rows came before these."""
         table = []
-        for j, column in enumerate(self.columns):
+        for j, column in enumerate(self.columns[: self.n_shown]):
             positions = rows[self.value_of[j]] if isinstance(column, Numbers) else None
             table.append(column.cells(self.codes(j, rows).clip(0), positions, start))
         return table

@@ -1,7 +1,7 @@
 """Grow a follower on training rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 from kdesample._base.types import Array
 from kdesample._kernels.node_fitting import Spans, fit_level_laws, fit_number_laws
 from kdesample._kernels.trees import grow
+from kdesample._tables.columns.groups import one_row_each
 from kdesample._tables.columns.limits import limits
 from kdesample._tables.columns.marginals import Marginal, quick_marginal
 from kdesample._tables.columns.variables import Variables
@@ -33,6 +34,7 @@ class Training:
     rows: Array
     weights: Array
     features: Features
+    people: Array  # (groups, rows)
 
     @property
     def variables(self) -> Variables:
@@ -46,11 +48,22 @@ class Training:
         if len(which) == len(self):
             return self
         rows = self.rows.take(which, axis=1)
-        return Training(self.encoding, rows, self.weights[which], self.features.take(which))
+        return Training(
+            self.encoding, rows, self.weights[which], self.features.take(which), self.people[:, which]
+        )
+
+    def of_group(self, g: int | None) -> "Training":
+        """One row for each person, with the weight of all of theirs. None stands for single rows."""
+        if g is None:
+            return self
+        firsts = one_row_each(self.people[g])
+        return replace(
+            self.take(firsts), weights=np.bincount(self.people[g], self.weights)[self.people[g, firsts]]
+        )
 
     def with_differences(self, pairs: Sequence[tuple[int, int]]) -> "Training":
         encoding = Encoding.of(self.variables, pairs, self.rows)
-        return Training(encoding, self.rows, self.weights, encoding.encode(self.rows))
+        return Training(encoding, self.rows, self.weights, encoding.encode(self.rows), self.people)
 
     def measured_by(self, v: int, scale: Scale) -> "Training":
         """The rows that have what the scale needs."""

@@ -8,9 +8,10 @@ import numpy as np
 from kdesample._base.progress import progress
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import Cells
+from kdesample._tables.columns.groups import people_of
 from kdesample._tables.joint.core import LOG_AGAINST_RULE
 from kdesample._tables.joint.model import NEVER, TableModel
-from kdesample._tables.joint.particles import Particles, picked
+from kdesample._tables.joint.particles import Goal, Particles, picked
 
 _BATCH = 4_000_000  # cells of particles that are held at a time
 _GROWTH = 8  # of the particles of a row that had too few
@@ -20,7 +21,7 @@ _LEAST_BUDGET = 10_000_000  # cells of particles in each round for those rows
 
 def log_densities(model: TableModel, table: Sequence[Cells]) -> Array:
     rows, impossible = model.variables.read(table)
-    total = _Completion(model, rows, False, np.random.default_rng(0)).run()[1] - model.log_acceptance
+    total = Completion(model, rows, Goal.DENSITY, np.random.default_rng(0)).run()[1] - model.log_acceptance
     for j, v in model.variables.value_of.items():
         column = model.columns[j]
         if column.is_numeric and column.decimals:
@@ -43,20 +44,42 @@ def imputed(model: TableModel, table: Sequence[Cells], rng: np.random.Generator)
             wanted |= cells.missing
             if j in model.variables.state_of:
                 rows[model.variables.state_of[j], cells.missing] = np.nan
-    rows[:, wanted] = _Completion(model, rows[:, wanted], True, rng).run()[0]
-    return model.variables.cells(rows, 0)
+    variables = model.variables
+    for g, group in enumerate(variables.groups):  # a person's constant cells are the same in all their rows
+        people = people_of(table[group.key])
+        own = variables.stages == g
+        _share_known_cells(rows, own, people)
+        firsts = np.unique(people, return_index=True)[1]
+        lacking = np.any(
+            [model.variables.unknown(v, rows[:, firsts]) for v in np.flatnonzero(own).tolist()], axis=0
+        )
+        if lacking.any():
+            drawn = Completion(model, rows[:, firsts[lacking]], Goal.FILL, rng).run()[0]
+            rows[np.ix_(own, firsts[lacking])] = drawn[own]
+            _share_known_cells(rows, own, people)
+    rows[:, wanted] = Completion(model, rows[:, wanted], Goal.FILL, rng).run()[0]
+    return variables.cells(rows, 0)
 
 
-class _Completion:
+def _share_known_cells(rows: Array, own: Array, people: Array) -> None:
+    for v in np.flatnonzero(own):
+        known = ~np.isnan(rows[v])
+        values = np.full(people.max(initial=0) + 1, np.nan)
+        values[people[known]] = rows[v, known]
+        rows[v, ~known] = values[people[~known]]
+
+
+class Completion:
     """Gives each row a few particles, and then more to the rows that need them most."""
 
-    def __init__(self, model: TableModel, rows: Array, fill: bool, rng: np.random.Generator) -> None:
+    def __init__(self, model: TableModel, rows: Array, goal: Goal, rng: np.random.Generator) -> None:
         self.model = model
         self.rows = rows
-        self.fill = fill
+        self.goal = goal
+        self.draws = goal != Goal.DENSITY
         self.rng = rng
-        self.first = 32 if fill else 256  # particles; a density needs more than one draw does
-        self.enough = 8 if fill else 500  # of them that are effective
+        self.first = 32 if self.draws else 256  # particles; a density needs more than one draw does
+        self.enough = 8 if self.draws else 500  # of them that are effective
         self.completed = np.empty_like(rows)
         self.log_densities = np.empty(rows.shape[1])
         self.effective = np.empty(rows.shape[1])
@@ -68,7 +91,7 @@ class _Completion:
         width = max(len(self.rows), 1)
         budget = max(int(counts.sum()) // 2, _LEAST_BUDGET // width)
         waiting = np.arange(len(counts))
-        with progress(counts.sum(), "imputing" if self.fill else "evaluating") as tick:
+        with progress(counts.sum(), "drawing" if self.draws else "evaluating") as tick:
             while len(waiting):
                 for count in np.unique(counts[waiting]).tolist():
                     same = waiting[counts[waiting] == count]
@@ -89,29 +112,28 @@ class _Completion:
         model = self.model
         uncertain = np.zeros(self.rows.shape[1], bool)
         informed = np.zeros_like(uncertain)
-        for v in model.order:
-            gaps = np.isnan(self.rows[v])
+        shown = model.variables.visible(None)  # nothing depends on a counter
+        for v in filter(shown.__getitem__, model.order):
             if v not in model.in_core:
-                informed |= uncertain & ~gaps
-            state = model.variables.state(v)
-            uncertain |= gaps if state is None else gaps & ~(self.rows[state] > 0)
-        rejects = model.leniency or (model.log_acceptance and not self.fill)
+                informed |= uncertain & ~np.isnan(self.rows[v])
+            uncertain |= model.variables.unknown(v, self.rows)
+        rejects = model.leniency or (model.log_acceptance and not self.draws)
         return uncertain, uncertain if rejects else informed
 
     def _estimate(self, batch: Array, count: int) -> None:
         model = self.model
-        rng = self.rng if self.fill else np.random.default_rng(0)
+        rng = self.rng if self.draws else np.random.default_rng(0)
         known = self.rows.take(batch, axis=1)
         if model.core:
-            rows, log_core = model.core.complete(known, count, self.fill, rng)
+            rows, log_core = model.core.complete(known, count, self.goal, rng)
         else:
             rows, log_core = np.repeat(known, count, axis=1), np.zeros(len(batch))
         particles = Particles.of(rows, count)
         model.sweep(
             particles,
             self._uniform(len(batch), count, rng),
-            NEVER if self.fill else LOG_AGAINST_RULE,
-            self.fill,
+            NEVER if self.draws else LOG_AGAINST_RULE,
+            self.goal == Goal.FILL,
         )
         particles.log_weights[:] += np.log(model.chance_of_keeping(rows)).reshape(-1, count)
         shares, log_mean = particles.weights()
@@ -125,5 +147,5 @@ class _Completion:
         """Stratified within each group. For densities all groups share them, so other rows do not matter."""
         steps = len(self.model.steps)
         strata = rng.permuted(np.tile(np.arange(count), (steps, 1)), axis=1)
-        within = rng.random((steps, groups, 1)) if self.fill else np.full((steps, groups, 1), 0.5)
+        within = rng.random((steps, groups, 1)) if self.draws else np.full((steps, groups, 1), 0.5)
         return ((strata[:, None] + within) / count).reshape(steps, groups * count)

@@ -15,6 +15,7 @@ from kdesample._tables.columns.numbers import Numbers
 from kdesample._tables.columns.quantiles import QuantileMap, between
 from kdesample._tables.columns.variables import Role, Variables
 from kdesample._tables.joint.components import Components, component_of
+from kdesample._tables.joint.particles import Goal
 from kdesample._tables.rules.allowed import Allowed, Interval, indices
 
 LOG_AGAINST_RULE = math.log(1e-6)  # the factor on the density of a row for each rule or limit that it breaks
@@ -53,11 +54,8 @@ class Core:
 
     # Rows that each have their own cells
 
-    def complete(self, known: Array, count: int, fill: bool, rng: np.random.Generator) -> tuple[Array, Array]:
-        """`count` copies of each row with its unknown cells drawn, and the log-density of its known ones.
-
-        With `fill`, no gap is drawn. Without, a row's result does not depend on the other rows.
-        """
+    def complete(self, known: Array, count: int, goal: Goal, rng: np.random.Generator) -> tuple[Array, Array]:
+        """`count` copies of each row with its unknown cells drawn, and the log-density of its known ones."""
         m = known.shape[1]
         d = self.components.mixture.d
         scores = np.full((m, d), np.nan)
@@ -65,23 +63,27 @@ class Core:
         for i, (j, quantiles) in enumerate(self.maps.items()):
             x = known[self.variables.value_of[j]]
             scores[:, i], log_volumes = _located(
-                self.variables.columns[j], quantiles, x, rng.random(m) if fill else 0.5
+                self.variables.columns[j], quantiles, x, 0.5 if goal == Goal.DENSITY else rng.random(m)
             )
             log_density += log_volumes
         codes = np.array([self.variables.codes(j, known) for j in self.coded], np.int64).reshape(-1, m).T
         partial = np.isnan(scores).any(axis=1) | (codes < 0).any(axis=1)
-        if not fill and not partial.all():  # a row that is being filled needs no density
+        if goal != Goal.DENSITY:  # only a row with a cell to draw needs the sum
+            partial = np.any([self.variables.unknown(v, known) for v in self.members], axis=0)
+        elif not partial.all():
             log_density[~partial] += self.components.log_density(scores[~partial], codes[~partial])
         rows = np.repeat(known, count, axis=1)
         if partial.any():
             size = int(partial.sum())
-            own = size if fill else 1
+            own = 1 if goal == Goal.DENSITY else size
             uniform = np.broadcast_to((np.arange(count) + rng.random((own, 1))) / count, (size, count)).copy()
             noise = np.broadcast_to(rng.standard_normal((own, count, d)), (size, count, d)).copy()
             log_partial, picks = self.components.completed(scores[partial], codes[partial], uniform, noise)
             log_density[partial] += log_partial
             filled = (
-                self._end_to_end([self.variables.columns[j].filled() for j in self.coded]) if fill else None
+                self._end_to_end([self.variables.columns[j].filled() for j in self.coded])
+                if goal == Goal.FILL
+                else None
             )
             drawn = self.components.draw_codes(picks.ravel(), rng, filled)
             seen = np.repeat(codes[partial], count, axis=0)

@@ -20,6 +20,7 @@ from kdesample._tables.followers.growing import Training
 from kdesample._tables.followers.weighing import FOLDS, robust_mean
 from kdesample._tables.joint.components import CodedLocal, Components, combined, one_hot
 from kdesample._tables.joint.core import Core
+from kdesample._tables.joint.particles import Goal
 
 _WORST = 10.0  # nats, with two more for each column, by which a row may fall under the usual ones
 _SCREENED_ROWS = 3000
@@ -74,7 +75,7 @@ def fit_core(
     log_densities = np.empty(len(training))
     for components, fold in zip(by_fold, folds, strict=True):
         log_densities[fold] = Core(variables, maps, coded, components).complete(
-            training.rows[:, fold], 1, False, rng
+            training.rows[:, fold], 1, Goal.DENSITY, rng
         )[1]
     log_densities -= np.array([marginal.optimism for marginal in marginals.values()]) @ ~np.isnan(x)
     likelihood = robust_mean(log_densities, training.weights, _WORST + 2 * len(maps))

@@ -19,6 +19,9 @@ def _origin(model: TableModel, j: int) -> list[str]:
     state = model.variables.state_of.get(j)
     value = model.variables.value_of.get(j)
     words = []
+    if (owner := model.variables.owners.get(j)) is not None:
+        key = model.variables.groups[owner].key
+        words.append("with several rows each" if j == key else f"one for each {model.columns[key].name}")
     if model.columns[j].gaps and state in formulas:
         words.append(f"with gaps that follow from {_listed(_others(model, j, formulas[state].sources))}")
     elif model.columns[j].gaps:

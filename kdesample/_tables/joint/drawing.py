@@ -109,15 +109,7 @@ class Drawer:
             f"{self._names()} contradict the rules, or are too rare in the model to draw rows for"
         )
 
-    def cells(self, size: int, start: int, method: str, eps: Eps) -> list[Cells]:
-        """`start` is how many rows came before these."""
-        table = self.model.variables.cells(self._rows(size, method, eps), start)
-        for j, cell in self.given.items():  # exactly as given, whatever the rounding
-            if not cell.missing[0] and self.model.columns[j].is_numeric:
-                table[j].values[:] = cell.values
-        return table
-
-    def _rows(self, size: int, method: str, eps: Eps) -> Array:
+    def rows(self, size: int, method: str, eps: Eps) -> Array:
         width = max(len(self.row), 1)
         budget = max(_TRIES * size, _LEAST_BUDGET // width)
         needed = 100 if self.weighted else 0  # effective candidates, before their weights can be trusted

@@ -51,7 +51,7 @@ class TableModel:
 
     @property
     def columns(self) -> Sequence[Any]:
-        return self.variables.columns
+        return self.variables.columns[: self.variables.n_shown]
 
     @cached_property
     def in_core(self) -> list[int]:

@@ -1,5 +1,6 @@
 """Weighted guesses at the unknown cells of rows. Each row has a group of them, side by side."""
 
+import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,14 @@ from kdesample._base.types import Array
 from kdesample._tables.followers.features import Features
 
 _SURPRISE = 0.4  # a cell this much less likely than usual counts against its group's particles
+
+
+class Goal(enum.Enum):
+    """What a row's unknown cells are guessed for."""
+
+    DENSITY = "to sum them out, in a way that does not depend on other rows"
+    DRAW = "to draw them"
+    FILL = "to draw them, but no gap that the rules allow to be filled"
 
 
 @dataclass(frozen=True)

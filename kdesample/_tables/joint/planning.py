@@ -40,6 +40,7 @@ class Planner:
     def __init__(self, rules: RuleSet, training: Training, thorough: bool, rng: np.random.Generator) -> None:
         self.rules = rules
         self.training = training
+        self.by_group = {g: training.of_group(g) for g in (None, *range(len(training.people)))}
         self.dependence = Dependence(training)
         narrow = len(rules.variables) <= _NARROW
         self.most_folds = FOLDS if narrow else 1
@@ -55,15 +56,20 @@ class Planner:
         return list(map_on_cores(lambda i: self._cached_plan(order[i], order[:i]), range(start, len(order))))
 
     def _cached_plan(self, v: int, earlier: Sequence[int]) -> Plan:
+        visible = self.rules.variables.visible(self.rules.variables.owner(v))
+        earlier = [other for other in earlier if visible[other]]
         key = v, frozenset(earlier)
         if key not in self._plans:
             self._plans[key] = self._plan(v, earlier)
         return self._plans[key]
 
+    def training_of(self, v: int) -> Training:
+        return self.by_group[self.rules.variables.owner(v)]
+
     def _open_rows(self, v: int, earlier: Sequence[int]) -> Array:
         """The rows that a follower learns from: those that its formula leaves, less any typing errors."""
         rules = self.rules
-        rows = self.training.rows
+        rows = self.training_of(v).rows
         is_open = ~np.isnan(rows[v]) & ~rules.broken(rules.completed_by(v, set(earlier)), rows)
         if formula := rules.formulas.get(v):
             errors = np.abs(rows[v] - formula.expected(rules.variables, rows))
@@ -74,11 +80,11 @@ class Planner:
         if v in self.rules.variables.derived:
             return Plan(v, earlier, [])
         open_rows = self._open_rows(v, earlier)
-        trial = self.training.take(open_rows[:_TRIAL_ROWS])
+        trial = self.training_of(v).take(open_rows[:_TRIAL_ROWS])
         plain, *relative = candidate_scales(v, earlier, self.rules, trial.rows[:, :_HELD_OUT_ROWS])
         if len(trial) < LEAST_LEAF:
             return Plan(v, earlier, [(plain, MARGINAL_ALONE)])
-        share = self.training.weights[open_rows].sum() / self.training.weights.sum()
+        share = self.training_of(v).weights[open_rows].sum() / self.training.weights.sum()
         verdict = self._judge(v, plain, earlier, trial)
         choices = [(plain, verdict.weights)]
         best = 0.0
@@ -115,14 +121,15 @@ class Planner:
 
     def _step(self, plan: Plan) -> Step:
         v = plan.variable
-        rows = self._open_rows(v, plan.earlier)
-        if (
-            len(rows) < LEAST_LEAF
-        ):  # a follower is still needed, for new rows to which a formula does not apply
-            rows = np.flatnonzero(~np.isnan(self.training.rows[v]))[:_TRIAL_ROWS]
+        learned = self.training_of(v).take(self._open_rows(v, plan.earlier))
+        for source in (self.training_of(v), self.training):
+            if len(learned) < (
+                1 if source is self.training else LEAST_LEAF
+            ):  # new rows may yet need a follower
+                learned = source.take(np.flatnonzero(~np.isnan(source.rows[v]))[:_TRIAL_ROWS])
         followers = []
         for scale, weights in plan.choices:
-            training = self.training.take(rows).measured_by(v, scale)
+            training = learned.measured_by(v, scale)
             inputs = self.dependence.inputs(v, plan.earlier if weights[0] < 1 else [])
             n_trees = self.n_trees if weights[-1] and len(training) >= _FOREST_ROWS else 1
             everything = np.ones(len(training), bool)

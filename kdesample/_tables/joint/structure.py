@@ -36,16 +36,17 @@ def choose_structure(
     rules: RuleSet, training: Training, rng: np.random.Generator
 ) -> tuple[Structure, Planner]:
     variables = rules.variables
-    small = len(training) <= _CORE_ROWS
-    affordable = min(len(training), _CORE_ROWS) * len(variables.columns) ** 2 <= _CORE_WORK
+    first = training.of_group(variables.owner(int(np.argmin(variables.stages))) if variables else None)
+    small = len(first) <= _CORE_ROWS
+    affordable = min(len(first), _CORE_ROWS) * len(variables.columns) ** 2 <= _CORE_WORK
     planner, plans = _best_chain(rules, training, small and affordable, rng)
     order = [plan.variable for plan in plans]
-    candidates = _candidate_cores(rules, training, plans) if affordable else []
+    candidates = _candidate_cores(rules, first, plans) if affordable else []
     if candidates and not small and not _promises_a_core(candidates[-1][0], order, planner, rng):
         candidates = []
-    structures = [] if candidates and len(training) < _FEW_ROWS else [Structure(None, plans)]
-    marginals = core_marginals(candidates[0][0], training, rng) if candidates else {}
-    some = training.take(np.arange(min(len(training), _CORE_ROWS)))
+    structures = [] if candidates and len(first) < _FEW_ROWS else [Structure(None, plans)]
+    marginals = core_marginals(candidates[0][0], first, rng) if candidates else {}
+    some = first.take(np.arange(min(len(first), _CORE_ROWS)))
     for numeric, coded in candidates if small else candidates[-1:]:
         members = core_variables(variables, numeric, coded)
         core = fit_core({j: marginals[j] for j in numeric}, coded, some, rng)
@@ -79,13 +80,12 @@ def _promises_a_core(
     numbers = [v for v in order if v in {variables.value_of[j] for j in numeric}]
     if len(numbers) < 2:
         return False
-    shares = [
-        np.average(~np.isnan(planner.training.rows[v]), weights=planner.training.weights) for v in numbers
-    ]
+    training = planner.training_of(numbers[0])
+    shares = ~np.isnan(training.rows[numbers]) @ training.weights / training.weights.sum()
     followers = sum(
         plan.log_likelihood / share for plan, share in zip(planner.plans(numbers), shares, strict=True)
     )
-    return few_gaussians(numbers, planner.training, rng) + _TIE * len(numbers) > followers
+    return few_gaussians(numbers, training, rng) + _TIE * len(numbers) > followers
 
 
 def _log_likelihood(plans: Sequence[Plan]) -> float:
@@ -111,6 +111,9 @@ def _candidate_cores(
     variables = rules.variables
     barred = {variables[plan.variable].column for plan in plans if plan.relative_gain > 0.5}
     for v, variable in enumerate(variables):
+        is_late = variables.stages[v] > min(variables.stages.min(), len(variables.groups))
+        if is_late or np.isnan(training.rows[v]).all():
+            barred.add(variable.column)
         if v not in variables.derived and any(
             variables[k].column != variable.column for k in rules.before[v]
         ):

@@ -8,7 +8,8 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from kdesample._base.types import Array
-from kdesample._tables.report.measures import Paired, Report
+from kdesample._tables.report.pairing import Paired, histogram_edges
+from kdesample._tables.report.report import Report
 
 _REAL, _SYNTHETIC = "#56B4E9", "#D55E00"
 _MOST_COLUMNS = 24
@@ -16,7 +17,7 @@ _MOST_COLUMNS = 24
 
 def save_picture(report: Report, path: Any, file_format: str) -> None:
     """The columns (those that differ most, if there are many), the pairs, and copying."""
-    shown = np.sort(np.argsort(report.margins[:, 1] - report.margins[:, 0])[:_MOST_COLUMNS])
+    shown = np.sort(np.argsort(-report.margins.excess)[:_MOST_COLUMNS])
     rows = -(-len(shown) // 4)
     with matplotlib.rc_context(
         {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
@@ -31,7 +32,7 @@ def save_picture(report: Report, path: Any, file_format: str) -> None:
         top.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
         left, right = bottom.subplots(1, 2)
         names = [_short(report.columns[j].name) for j in shown]
-        excess = report.pairs[..., 0] - report.pairs[..., 1]
+        excess = report.pairs.excess
         image = left.imshow(
             excess[np.ix_(shown, shown)],
             cmap="Oranges",
@@ -42,9 +43,9 @@ def save_picture(report: Report, path: Any, file_format: str) -> None:
         left.set(title="Pairs of columns", yticks=range(len(names)), yticklabels=names)
         left.set_xticks(range(len(names)), names, rotation=40, ha="right")
         bottom.colorbar(image, ax=left, label="distance beyond chance")
-        _histograms(right, *report.nearest)
+        _histograms(right, report.copying.usual, report.copying.nearest)
         right.set(
-            title=f"Copying: closeness {report.closeness:.2f} (0.5 is ideal)",
+            title=f"Copying: closeness {report.copying.closeness:.2f} (0.5 is ideal)",
             xlabel="distance to the nearest real row",
         )
         figure.savefig(path, format=file_format, dpi=110)
@@ -81,17 +82,9 @@ def _column(axes: Any, column: Paired) -> None:
 
 
 def _histograms(axes: Any, real: Array, synthetic: Array) -> None:
-    real = real[np.isfinite(real)]
-    synthetic = synthetic[np.isfinite(synthetic)]
-    if not len(real) or not len(synthetic):
+    edges = histogram_edges(real, synthetic)
+    if edges is None:
         return
-    ends = np.quantile(np.r_[real, synthetic], [0.002, 0.998])
-    distinct = np.unique(real[(ends[0] <= real) & (real <= ends[1])])
-    step = np.diff(distinct).min() if len(distinct) > 1 else 1
-    width = step * max(
-        np.round(np.ptp(ends) / 24 / step), 1
-    )  # whole steps, so that rounding makes no stripes
-    edges = np.arange(ends[0] - step / 2, ends[1] + width, width)
     axes.hist(real, edges, weights=np.full(len(real), 1 / len(real)), color=_REAL, label="real")
     axes.hist(
         synthetic,

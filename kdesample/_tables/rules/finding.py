@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kdesample._base.types import Array
+from kdesample._tables.columns.groups import one_row_each
 from kdesample._tables.rules.arithmetic import add_arithmetic
 from kdesample._tables.rules.exclusions import add_exclusions
 from kdesample._tables.rules.lookups import add_lookups, candidate_lookups
@@ -12,8 +13,28 @@ from kdesample._tables.rules.orders import add_orders
 from kdesample._tables.rules.rule_set import RuleSet
 
 
-def add_found_rules(rules: RuleSet, rows: Array, weights: Array, rng: np.random.Generator) -> None:
-    """A row's weight is its number of copies."""
+def add_found_rules(
+    rules: RuleSet, rows: Array, weights: Array, people: Array, rng: np.random.Generator
+) -> None:
+    """A row's weight is its number of copies. A rule about people is judged on one row of each."""
+    variables = rules.variables
+    for stage in range(len(people) + 1):
+        rules.open = variables.stages == stage
+        if not rules.open.any():
+            continue
+        if stage < len(people):
+            own = np.where(variables.visible(stage)[:, None], rows[:, one_row_each(people[stage])], np.nan)
+            _add_rules(rules, own, np.ones(own.shape[1]), rng)
+        else:
+            _add_rules(
+                rules,
+                np.where(variables.visible(None)[:, None], rows, np.nan) if stage else rows,
+                weights,
+                rng,
+            )
+
+
+def _add_rules(rules: RuleSet, rows: Array, weights: Array, rng: np.random.Generator) -> None:
     pairs = candidate_lookups(rules, rows, rng)
     by_level = [pair for pair in pairs if rules.variables[pair[0]].n_levels]
     by_number = [pair for pair in pairs if not rules.variables[pair[0]].n_levels]
@@ -44,10 +65,10 @@ def _count_copies_in_rates(rules: RuleSet, rows: Array, weights: Array) -> None:
         return min(float(weights[broken].sum() / weights[~np.isnan(values)].sum()), 0.5)
 
     for v, formula in rules.formulas.items():
-        if formula.rate:
+        if formula.rate and rules.open[v]:
             errors = rows[v] - formula.expected(rules.variables, rows)
             rules.formulas[v] = replace(formula, rate=rate(formula.broken(rules.variables, rows), errors))
     for (lesser, greater), share in rules.orders.items():
-        if share:
+        if share and rules.open[[lesser, greater]].any():
             broken = rules.out_of_order((lesser, greater), rows)
             rules.orders[lesser, greater] = rate(broken, rows[lesser] + rows[greater])

@@ -55,8 +55,6 @@ def add_lookups(rules: RuleSet, pairs: list[tuple[int, int]], rows: Array, weigh
         if same_column or target in variables.derived or not rules.can_compute(target, [source]):
             continue
         is_number = variables[target].role == Role.NUMBER
-        if is_number and variables[source].role == Role.LEVEL and variables.column(source).replaced:
-            continue  # a person's own number must not come back under a pseudonym
         both = ~np.isnan(rows[source]) & ~np.isnan(rows[target])
         # Copies of a row are no evidence that its number follows from anything.
         copies = np.ones(both.sum()) if is_number else weights[both]

@@ -34,6 +34,7 @@ class RuleSet:
 
     def __post_init__(self) -> None:
         variables = self.variables
+        self.open = np.ones(len(variables), bool)  # a new rule must be about one of these variables
         self.before: list[list[int]] = [[] for _ in variables]  # what must be drawn before each variable
         for v in range(len(variables)):
             if v in variables.derived:
@@ -51,10 +52,13 @@ class RuleSet:
         return found
 
     def can_precede(self, sources: Iterable[int], target: int) -> bool:
-        return all(source != target and target not in self.ancestors(source) for source in sources)
+        stages = self.variables.stages
+        return all(
+            v != target and stages[v] <= stages[target] and target not in self.ancestors(v) for v in sources
+        )
 
     def can_compute(self, target: int, sources: Iterable[int]) -> bool:
-        return target not in self.formulas and self.can_precede(sources, target)
+        return self.open[target] and target not in self.formulas and self.can_precede(sources, target)
 
     def add_formula(self, formula: Formula) -> None:
         self.formulas[formula.target] = formula
@@ -67,7 +71,10 @@ class RuleSet:
 
     def is_implied(self, first: int, second: int) -> bool:
         """Whether what holds between two variables is already settled by how they are computed."""
-        if self.variables[first].column == self.variables[second].column:
+        if (
+            self.variables[first].column == self.variables[second].column
+            or not self.open[[first, second]].any()
+        ):
             return True
         fixed = [v in self.formulas or v in self.variables.derived for v in (first, second)]
         return all(fixed) or first in self._inputs(second) or second in self._inputs(first)
@@ -86,7 +93,7 @@ class RuleSet:
                     visit(earlier)
                 order[v] = None
 
-        for v in preferred:
+        for v in sorted(preferred, key=self.variables.stages.__getitem__):
             visit(v)
         return list(order)
 
@@ -105,8 +112,12 @@ class RuleSet:
             broken |= constraint.broken(self.variables, rows)
         return broken
 
+    @staticmethod
+    def comparison(pair: tuple[int, int]) -> Comparison:
+        return Comparison(Name(pair[0]), "<=", Name(pair[1]))
+
     def out_of_order(self, pair: tuple[int, int], rows: Array) -> Array:
-        return Comparison(Name(pair[0]), "<=", Name(pair[1])).broken(self.variables, rows)
+        return self.comparison(pair).broken(self.variables, rows)
 
     def describe(self) -> list[str]:
         variables = self.variables

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -54,6 +55,14 @@ def read_spelled(cells: Cells, reading: Reading) -> Cells:
     return replace(
         found, source=replace(cells.source, zone=read.zone, clock=read.clock, spelling=read.spelling)
     )
+
+
+def spelled_columns(columns: Sequence[Cells], kinds: Mapping[Any, str]) -> list[Cells]:
+    """Text as the numbers or dates that it spells, unless its type or its kind says that it is labels."""
+    are_labels = [
+        c.source.is_category or kinds.get(c.name) in ("categorical", "placeholder") for c in columns
+    ]
+    return [c if own else read_spelled(c, Reading()) for c, own in zip(columns, are_labels, strict=True)]
 
 
 def tidied(cells: Cells, gaps: Sequence[str]) -> Cells:

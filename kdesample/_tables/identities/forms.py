@@ -1,0 +1,182 @@
+"""The forms that one identifying label can have. A checksum is never consulted."""
+
+import enum
+import re
+
+from kdesample._tables.identities import lexicon
+from kdesample._tables.identities.lexicon import folded
+
+TITLES = frozenset(
+    [
+        "mr",
+        "mrs",
+        "ms",
+        "miss",
+        "dr",
+        "prof",
+        "herr",
+        "frau",
+        "mme",
+        "mlle",
+        "sr",
+        "sra",
+        "jr",
+        "ii",
+        "iii",
+        "md",
+        "phd",
+        "dds",
+        "master",
+        "rev",
+    ]
+)
+PARTICLES = frozenset(
+    [
+        "van",
+        "von",
+        "der",
+        "den",
+        "de",
+        "del",
+        "della",
+        "di",
+        "da",
+        "dos",
+        "das",
+        "du",
+        "la",
+        "le",
+        "al",
+        "el",
+        "bin",
+        "ibn",
+        "y",
+    ]
+)
+WORD = re.compile(r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0dff\u0e00-\u0e7f'\u2019])+")
+IDEOGRAPHS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]+")
+EMAIL = re.compile(r"[^\s@<>]+@[^\s@<>]+\.\w+")
+URL = re.compile(r"https?://\S+")
+IP_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
+HEXADECIMAL = re.compile(r"\{?[\da-f]{12,}\}?|\{?[\da-f]{0,12}([:.-][\da-f]{0,12}){2,}\}?", re.IGNORECASE)
+_DIGITS = re.compile(r"[+(]?\d([() ./-]{0,2}\d){6,}( ?(x|ext\.?) ?\d+)?")
+_BAND = re.compile(r"([1-9]\d*[01]|0) ?- ?([1-9]\d*(00|99))")
+_DATE = re.compile(r"(19|20)\d\d([-/.]?(19|20)\d\d|[-/.]\d\d?[-/.]\d\d?)|\d\d?[-/.]\d\d?[-/.](19|20)\d\d")
+_CODE = re.compile(r"[A-Z\d]+([ ./-][A-Z\d]+)*|[\w+/=-]{16,}", re.ASCII)
+_EASTERN_STREET = re.compile(r"[路街巷道号號丁番로길]")
+
+
+class Form(enum.Enum):
+    NAME = "names"
+    ADDRESS = "addresses"
+    EMAIL = "e-mail addresses"
+    CODE = "ids"  # phones, cards, accounts, national ids, hashes and the addresses of machines
+    TEXT = "free text"
+
+
+def form_of(label: str) -> Form | None:
+    """The form that gives one label away, even among harmless ones. Names need more evidence."""
+    label = label.strip()
+    if EMAIL.search(label):
+        return Form.EMAIL
+    digits = sum(map(str.isdigit, label))
+    if URL.fullmatch(label) or IP_ADDRESS.match(label):
+        return Form.CODE
+    if not digits or _BAND.fullmatch(label) or _DATE.fullmatch(label):
+        return None
+    is_hexadecimal = HEXADECIMAL.fullmatch(label) and sum(map(str.isalnum, label)) >= 12
+    if _DIGITS.fullmatch(label) or is_hexadecimal or (_CODE.fullmatch(label) and digits >= 6):
+        return Form.CODE
+    if (
+        len(label) >= 20
+        and _CODE.fullmatch(label)
+        and len(re.findall(r"\d+", label)) >= 2
+        and "_" not in label[:8]
+    ):
+        return Form.CODE
+    return Form.ADDRESS if _is_address(label) else None
+
+
+def street_word(word: str) -> str | None:
+    """The word itself if it is one, such as Road; or its ending, such as the -straße of Hauptstraße."""
+    known = lexicon.street_words()
+    if folded(word) in known:
+        return word
+    endings = (word[start:] for start in range(3, len(word) - 2))
+    return next((end for end in endings if folded(end) in known and end in _ENDINGS), None)
+
+
+_ENDINGS = frozenset(
+    [
+        "straße",
+        "strasse",
+        "str",
+        "gasse",
+        "weg",
+        "platz",
+        "allee",
+        "ring",
+        "straat",
+        "laan",
+        "plein",
+        "gracht",
+        "dreef",
+        "vej",
+        "gade",
+        "gatan",
+        "vägen",
+        "gata",
+        "veien",
+        "katu",
+        "tie",
+        "kuja",
+    ]
+)
+
+
+def _is_address(label: str) -> bool:
+    if _EASTERN_STREET.search(label) and len(label) > 5:
+        return True
+    words = WORD.findall(label)
+    streets = [(word, street_word(word)) for word in words[:12]]
+    has_number = re.search(r"(?<![\w.])\d+[a-zA-Z]?(?![\w.%])|^\d+\. ", label)
+    compound = any(ending and ending != word for word, ending in streets)
+    named = (
+        len(words) > 1
+        and any(ending for _, ending in streets)
+        and (not label.islower() or label[0].isdigit())
+    )
+    return bool(has_number and (compound or named))
+
+
+def name_words(label: str) -> list[str]:
+    """The words of a name, without titles and particles."""
+    return [word for word in WORD.findall(label) if folded(word) not in TITLES | PARTICLES]
+
+
+def name_score(label: str) -> float:
+    """From 0 to 1: how much a label looks like someone's name."""
+    if len(label) > 60 or any(map(str.isdigit, label.rstrip("0123456789"))) or re.search(r"[<>=&%/]", label):
+        return 0.0
+    first, last = lexicon.all_names()
+    if IDEOGRAPHS.fullmatch(joined := label.replace(" ", "").replace("\u3000", "")):
+        return float(2 <= len(joined) <= 5 and (joined[:1] in last or joined[:2] in last or joined in first))
+    words = [folded(word) for word in name_words(label)]
+    marked = len(words) < len(WORD.findall(label)) or any(
+        len(word) == 1 for word in words
+    )  # a title or an initial
+    words = [word for word in words if len(word) > 1]
+    if not words or len(words) > 5:
+        return 0.0
+    known = [word in first or word in last for word in words]
+    unusual = [
+        is_known and word not in lexicon.ordinary_words() for word, is_known in zip(words, known, strict=True)
+    ]
+    if not any(unusual):
+        return 0.0
+    if len(words) == 1:
+        return 1.0 if marked or len(words[0]) > 2 else 0.3
+    has_first = any(word in first for word, is_unusual in zip(words, unusual, strict=True) if is_unusual)
+    if has_first and sum(known) >= 2:
+        return 1.0
+    return 0.6 if has_first or marked or sum(unusual) >= 2 else 0.25

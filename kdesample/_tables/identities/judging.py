@@ -1,0 +1,163 @@
+"""Whether a column identifies people, by its cells first and its header second; and which labels are secrets."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from kdesample._base.types import Array
+from kdesample._tables.cells.cells import LARGEST_INTEGER, Cells
+from kdesample._tables.identities import lexicon
+from kdesample._tables.identities.forms import Form, form_of, name_score, name_words
+from kdesample._tables.identities.headers import Hints
+from kdesample._tables.identities.lexicon import folded, is_filler
+
+_JUDGED = 1000  # distinct labels, from all over the column
+_ANSWERS = {"yes", "no", "y", "n", "true", "false"}  # as under "has email"
+_LONG_TAIL = 8  # labels that people share, among which a rare one is no surprise
+
+
+def identifying_form(cells: Cells) -> Form | None:
+    hints = Hints.of(cells.name)
+    distinct, counts = np.unique(cells.present, return_counts=True)
+    if cells.labels is None:
+        return Form.CODE if len(distinct) and _are_ids(distinct, counts, hints) else None
+    some = slice(None, None, len(distinct) // _JUDGED + 1)
+    labelled = zip(distinct[some].tolist(), counts[some].tolist(), strict=True)
+    rows = {cells.labels[code]: count for code, count in labelled if not is_filler(cells.labels[code])}
+    if {label.lower() for label in rows} <= _ANSWERS:
+        return None
+    return (
+        _common_form(rows, hints)
+        or _by_header(list(rows), hints)
+        or (Form.NAME if _are_names(rows, hints) else None)
+    )
+
+
+def _common_form(rows: dict[str, int], hints: Hints) -> Form | None:
+    forms = {label: form for label in rows if (form := _own_form(label, hints))}
+    if len(forms) >= 0.4 * len(rows) and sum(rows[label] for label in forms) >= 0.3 * sum(rows.values()):
+        return Counter(forms.values()).most_common(1)[0][0]
+    return None
+
+
+def _own_form(label: str, hints: Hints) -> Form | None:
+    """Under a header such as "sku", a code is a thing's, unless it is as long as a card's."""
+    form = form_of(label)
+    if (
+        hints.thing
+        and form == Form.CODE
+        and len(label) < 15
+        and not re.match(r"\+|\d{3}-\d\d-\d{4}|\d+\.\d+\.\d+\.", label)
+    ):
+        return None
+    return form
+
+
+def _by_header(labels: Sequence[str], hints: Hints) -> Form | None:
+    numbered = np.mean([bool(re.search(r"\d", label)) for label in labels]) > 0.5
+    if hints.thing:
+        return None
+    if hints.contact and numbered:
+        return Form.ADDRESS if np.mean([len(name_words(label)) for label in labels]) >= 1.5 else Form.CODE
+    if hints.name:
+        return Form.CODE if numbered else Form.NAME
+    if hints.id and (hints.person or (len(labels) >= 10 and not hints.quantity)):
+        return Form.CODE
+    # Under "customer", C1042 is a person, but "returning" is a category.
+    return (
+        Form.CODE
+        if hints.person and np.mean([bool(re.search(r"\d{3}", label)) for label in labels]) > 0.5
+        else None
+    )
+
+
+def _are_names(rows: dict[str, int], hints: Hints) -> bool:
+    labels = list(rows)
+    if not any(len(word) > 1 for label in labels for word in name_words(label)):
+        return False
+    scores = np.array([name_score(label) for label in labels])
+    score = min(scores.mean(), 2 * np.average(scores, weights=list(rows.values())))
+    if score < 0.2:
+        return False
+    is_full = np.mean([len(name_words(label)) > 1 for label in labels]) > 0.5
+    public = np.mean([folded(label) in lexicon.public_labels() for label in labels])
+    if hints.thing:
+        return bool(is_full and score > 0.8 and public < 0.2)
+    if hints.person:
+        return bool(score >= 0.3 or (len(labels) >= 10 and public < score))
+    lower_case = np.mean([label.islower() for label in labels]) > 0.5
+    needed = 0.7 if len(labels) < 6 or (lower_case and not is_full) else 0.45
+    return bool(score >= needed and (public < score or score >= 0.9))
+
+
+def _are_ids(distinct: Array, counts: Array, hints: Hints) -> bool:
+    """For sorted numbers."""
+    if distinct.dtype.kind not in "iuf" or (
+        distinct.dtype.kind == "f" and (np.rint(distinct) != distinct).any()
+    ):
+        return False
+    if distinct.dtype.kind != "f" and np.abs(distinct[[0, -1]].astype(float)).max() >= LARGEST_INTEGER:
+        return True
+    if distinct[-1] > 1e19 or (len(distinct) <= 2 and distinct[-1] < 100):  # or flags, as under "has id"
+        return False
+    harmless = hints.thing or hints.quantity
+    if hints.id and (
+        hints.person or (len(distinct) >= 10 and (not harmless or (hints.thing and counts.max() == 1)))
+    ):
+        return True
+    if hints.contact and np.median(distinct) >= 1e5:
+        return True
+    row_numbers = (
+        counts.max() == 1 and len(distinct) >= 10 and 0 <= distinct[0] <= distinct[-1] <= len(distinct)
+    )
+    return not harmless and bool(row_numbers or _are_long_numbers(distinct[distinct > 0].astype(float)))
+
+
+def _are_long_numbers(x: Array) -> bool:
+    """Whether they are as long as phones or cards, of nearly one length, and neither round nor Unix times."""
+    if not len(x):
+        return False
+    low, high = np.quantile(x, [0.2, 0.95])
+    is_time = any(1e9 * unit <= low <= high < 2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    is_round = np.mean(x % 100 == 0) > 0.5 and high < 2**53
+    is_offset = low > 1e17 and high < 1.01 * low
+    spread = 100 if low >= 1e13 else 10  # cards have 14 to 16 digits
+    return bool(low >= 1e8 and high < spread * low and not (is_time or is_round or is_offset))
+
+
+def secret_labels(header: object, labels: Sequence[str], people: Array) -> Array:
+    """Which of a harmless column's labels must not come back, given how many people have each.
+
+    One person's label is kept if it is a place, a colour or the like, or if it looks like the many others of
+    a long list. A label that has an identifying form never is.
+    """
+    hints = Hints.of(header)
+    secret = np.array([_own_form(label, hints) is not None for label in labels], bool)
+    shared = [label for label, count in zip(labels, people, strict=True) if count > 1]
+    lone = np.flatnonzero((people == 1) & ~secret).tolist()
+    if not lone:
+        return secret
+    public = lexicon.public_labels()
+    longest = max(map(_length, shared), default=0)
+    is_list = (
+        len(shared) >= _LONG_TAIL and sum(_length(labels[i]) > longest for i in lone) <= 0.2 * len(lone) + 1
+    )
+    mostly_public = np.mean([folded(label) in public for label in labels]) >= 0.4
+    for i in lone:
+        label = labels[i]
+        usual = (
+            is_list
+            and _length(label) <= longest
+            and label.islower() in {other.islower() for other in shared[:50]}
+        )
+        listed = (hints.thing or mostly_public) and _length(label) <= max(longest, 4)
+        is_name = _length(label) > 1 and not hints.thing and name_score(label) == 1
+        secret[i] = folded(label) not in public and (hints.comment or is_name or not (usual or listed))
+    return secret
+
+
+def _length(label: str) -> int:
+    """In words."""
+    return len(label.split()) + len(label) // 30 + sum(c >= "\u3000" for c in label) // 4

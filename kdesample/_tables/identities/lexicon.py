@@ -1,0 +1,160 @@
+"""Names, places and street words from Faker's locales. Faker is imported when one is first needed."""
+
+import functools
+import importlib
+import pkgutil
+import threading
+import unicodedata
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_IMPORTING = threading.Lock()  # Faker's modules import each other, which two threads cannot do at once
+USUAL_LOCALE = "en_US"
+FILLERS = frozenset(
+    [
+        "none",
+        "unknown",
+        "n/a",
+        "na",
+        "-",
+        "?",
+        "",
+        "guest",
+        "anonymous",
+        "walk-in",
+        "unassigned",
+        "other",
+        "no",
+    ]
+)
+# Words that label categories, though some are also someone's name.
+_ORDINARY = """
+    january february march april may june july august september october november december jan feb mar apr jun jul
+    aug sep sept oct nov dec monday tuesday wednesday thursday friday saturday sunday mon tue wed thu fri sat sun
+    januar februar mai juni juli oktober dezember janvier mars avril juin enero marzo abril mayo junio julio agosto
+    spring summer autumn fall winter day night morning evening north south east west central new san santa saint
+    fort port lake mount male female man woman men women boy girl yes good bad fair best poor rich long short small
+    medium large big little high low young old early late light dark hot cold warm rain snow storm gold silver
+    bronze diamond ruby pearl amber jade cash card bank credit check free basic standard major minor senior junior
+    christian english french german irish alpha beta gamma delta rose lily daisy iris violet apple cherry lemon
+    olive rice berry oak ash pine wood stone steel glass field hill park bird fox wolf lion bear fish lamb cook
+    baker farmer mason porter carpenter driver nurse king queen bishop knight love hope joy win min max ok
+    ford honda toyota nissan mazda suzuki kia audi bmw mercedes benz ferrari porsche tesla lincoln dodge fiat
+    volvo renault peugeot opel skoda bentley lexus subaru hyundai chevrolet jeep austin dell sony
+"""
+_PLACES = (
+    "cities",
+    "city_names",
+    "real_city_names",
+    "countries",
+    "states",
+    "provinces",
+    "regions",
+    "counties",
+)
+_MORE_PLACES = (
+    "prefectures",
+    "departments",
+    "municipalities",
+    "states_abbr",
+    "alpha_",
+    "metropolitan_cities",
+)
+_STREET_WORDS = "st rd ave blvd ln dr ct hwy pl sq box apt suite unit str strasse gata gate vei veien улица"
+
+
+def folded(text: str) -> str:
+    """In lower case, and without accents."""
+    parted = unicodedata.normalize("NFKD", text.casefold())
+    return unicodedata.normalize("NFC", "".join(c for c in parted if not "\u0300" <= c <= "\u036f")).strip()
+
+
+def is_filler(label: str) -> bool:
+    """Whether it stands for no one, in a column of people."""
+    return len(label) < 12 and label.strip().lower() in FILLERS
+
+
+@functools.cache
+def _providers(topic: str) -> dict[str, Any]:
+    with _IMPORTING:
+        package = importlib.import_module(f"faker.providers.{topic}")
+        modules = [module.name for module in pkgutil.iter_modules(package.__path__) if module.ispkg]
+        return {name: importlib.import_module(f"{package.__name__}.{name}").Provider for name in modules}
+
+
+def _lists(provider: Any) -> Iterator[tuple[str, list[str]]]:
+    for attribute in dir(provider):
+        words = getattr(provider, attribute, None)
+        if not attribute.startswith("_") and isinstance(words, tuple | list | dict):
+            yield attribute, [word for word in words if isinstance(word, str)]
+
+
+class Names(NamedTuple):
+    first: frozenset[str]
+    last: frozenset[str]
+
+
+def _names(provider: Any, romanized: bool) -> Names:
+    lists = [(name, words) for name, words in _lists(provider) if romanized or "roman" not in name]
+    first, last = (
+        frozenset(w for name, words in lists if part in name for w in words) for part in ("first_", "last_")
+    )
+    return Names(first, last)
+
+
+@functools.cache
+def names_by_locale() -> dict[str, Names]:
+    """As they are written, and only those of one word."""
+    by_locale = {}
+    for locale, provider in _providers("person").items():
+        first, last = (
+            frozenset(n for n in names if n.split() == [n] and "-" not in n)
+            for names in _names(provider, False)
+        )
+        if min(len(first), len(last)) >= 30:
+            by_locale[locale] = Names(first, last)
+    return by_locale
+
+
+@functools.cache
+def all_names() -> Names:
+    """Folded."""
+    every = [_names(provider, True) for provider in _providers("person").values()]
+    first, last = (frozenset(map(folded, frozenset().union(*part))) for part in zip(*every, strict=True))
+    return Names(first, last)
+
+
+@functools.cache
+def ordinary_words() -> frozenset[str]:
+    """Months, colours, makes and the like, folded."""
+    colours = _providers("color")[USUAL_LOCALE].all_colors
+    return frozenset([*_ORDINARY.split(), *map(folded, colours), *FILLERS])
+
+
+@functools.cache
+def public_labels() -> frozenset[str]:
+    """What many tables have, and so is no one's secret: ordinary words, places and colours, folded."""
+    labels = [place[2] for place in _providers("geo")[USUAL_LOCALE].land_coords]
+    for provider in _providers("address").values():
+        labels += [
+            word
+            for name, words in _lists(provider)
+            if name.startswith(_PLACES + _MORE_PLACES)
+            for word in words
+        ]
+    for provider in _providers("color").values():
+        labels += provider.all_colors
+    return frozenset(map(folded, set(labels))) | ordinary_words()
+
+
+@functools.cache
+def street_words() -> frozenset[str]:
+    """Road, rue, -gatan and so on, folded."""
+    words = _STREET_WORDS.split()
+    for locale, provider in _providers("address").items():
+        # Some locales list the names of streets as their prefixes or their suffixes.
+        wanted = {"fi_FI": "street_suf", "sv_SE": "street_suf", "en_MS": "street_pre"}.get(locale, "street_")
+        words += [w for name, ws in _lists(provider) if name.startswith(wanted) and "fix" in name for w in ws]
+    return frozenset(
+        folded(word).rstrip(".") for word in words if len(word.rstrip(".")) > 1 and " " not in word
+    )

@@ -1,0 +1,100 @@
+"""Whether synthetic rows are nearer to the real ones than other real rows would be."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kdesample._base.types import Array
+from kdesample._kernels.nearest import nearest_distances
+from kdesample._tables.report.chance import Share
+from kdesample._tables.report.pairing import Paired
+
+_PROBES = 2000
+_WORK = 8e9  # probes times cells
+_VERY_NEAR = 0.01  # the share of real rows that are nearer to another than this much
+
+
+class Copying(NamedTuple):
+    """Each measure of the synthetic rows has its usual value: that of held-out rows, or among the real ones."""
+
+    nearest: Array  # Gower's distance to the nearest real row
+    usual: Array
+    exact: tuple[Share, Share]  # rows that equal a real one
+    nudged: tuple[Share, Share]  # and that do in all cells but at most one
+
+    @classmethod
+    def of(cls, columns: Sequence[Paired]) -> "Copying":
+        """For rows in random order."""
+        real, synthetic, *held_out = _scaled(columns)
+        probes = int(np.clip(_WORK / real.size, 200, _PROBES))
+        nearest = nearest_distances(real, synthetic[:, :probes], False)
+        usual = nearest_distances(real, (held_out or [real])[0][:, :probes], not held_out)
+        hashes = [
+            [_hashed(x, j) for j, x in enumerate(table)]
+            for table in zip(*(c.tables for c in columns), strict=True)
+        ]
+        found, expected = (
+            _matches(hashes[0], other) for other in (hashes[1], hashes[2] if held_out else None)
+        )
+        return cls(nearest, usual, (found[0], expected[0]), (found[1], expected[1]))
+
+    @property
+    def closeness(self) -> float:
+        """How often a synthetic row is nearer to a real one than is usual. 0.5 is ideal, and 1 is copies."""
+        return float((np.sign(self.usual[:, None] - self.nearest).mean() + 1) / 2)
+
+    def problems(self) -> list[str]:
+        edge = np.quantile(self.usual, _VERY_NEAR, method="higher")
+        found, usual = (Share(int((own < edge).sum()), len(own)) for own in (self.nearest, self.usual))
+        measures = [
+            (*self.exact, 0.005, "equal a real row"),
+            (*self.nudged, 0.005, "are a real row with at most one cell changed"),
+            (found, usual, 0.03, "are very near to a real row"),
+        ]
+        for found, usual, margin, what in measures:
+            # Where real rows often recur, as in a table of a few categories, a copy says nothing of anyone.
+            if found.exceeds(usual, margin + 2 * usual.rate):
+                return [
+                    f"{found.rate:.1%} of synthetic rows {what}, where chance would give {usual.rate:.1%}."
+                ]
+        return []
+
+
+def _scaled(columns: Sequence[Paired]) -> list[Array]:
+    """Each table, with numbers on a range of one. Different levels, or a gap and a cell, differ by more."""
+    scaled = []
+    for column in columns:
+        finite = column.real[np.isfinite(column.real)]
+        low, span = (
+            (0, 1) if column.levels is not None or not len(finite) else (finite.min(), np.ptp(finite) or 1)
+        )
+        scaled.append([np.nan_to_num(((x - low) / span).clip(-1e6, 1e7), nan=-2e6) for x in column.tables])
+    return [np.array(table, np.float32) for table in zip(*scaled, strict=True)]
+
+
+def _hashed(x: Array, j: int) -> Array:
+    """Of values to about 11 digits, as a file may have rounded the rest."""
+    bits = (
+        np.nan_to_num(x + 0.0, nan=np.inf).view(np.uint64) + np.uint64(2**15) >> np.uint64(16)
+    ) + np.uint64(j << 50)
+    for _ in range(2):
+        bits = (bits ^ bits >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
+    return bits
+
+
+def _matches(real: Sequence[Array], other: Sequence[Array] | None) -> tuple[Share, Share]:
+    """The other rows that match a real one in every cell, and in all but one. None stands for the real rows."""
+    real_total = np.sum(real, axis=0)
+    total = real_total if other is None else np.sum(other, axis=0)
+
+    def recurs(real_keys: Array, keys: Array) -> Array:
+        ordered = np.sort(real_keys)
+        places = np.searchsorted(ordered, keys) + (other is None)  # past the row itself
+        return ordered[places.clip(max=len(ordered) - 1)] == np.where(places < len(ordered), keys, ~keys)
+
+    exact = recurs(real_total, total)
+    nudged = exact.copy()
+    for real_cells, cells in zip(real, other or real, strict=True):
+        nudged |= recurs(real_total - real_cells, total - cells)
+    return Share(int(exact.sum()), len(exact)), Share(int(nudged.sum()), len(nudged))

@@ -1,0 +1,98 @@
+"""One column of the real table, and the same column of the others, on one scale."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kdesample._base.types import Array
+from kdesample._tables.cells.cells import Cells
+
+
+class Paired(NamedTuple):
+    """As floats, with NaN for a gap. Categories are numbered from the commonest."""
+
+    name: str
+    tables: Sequence[Array]  # the real one, the synthetic one, and perhaps held-out rows
+    levels: list[str] | None
+    is_date: bool
+    sizes: Array  # how many independent cells the real and the synthetic ones are worth
+
+    @classmethod
+    def of(cls, tables: Sequence[Cells], sizes: Array) -> "Paired":
+        name = str(tables[0].name)
+        filled = [cells for cells in tables if not cells.missing.all()]
+        if any(cells.labels is not None or cells.values.dtype == bool for cells in filled):
+            values, levels = _ranked_levels(tables)
+            return cls(name, values, levels, False, sizes)
+        if len({cells.values.dtype.kind in "mM" for cells in filled}) > 1:
+            raise ValueError(f"column {name!r} holds dates or times in only one of the tables")
+        return cls(name, list(map(_floats, tables)), None, tables[0].values.dtype.kind == "M", sizes)
+
+    @property
+    def real(self) -> Array:
+        return self.tables[0]
+
+    @property
+    def synthetic(self) -> Array:
+        return self.tables[1]
+
+    def cuts(self, count: int) -> Array:
+        """Between at most `count` bins: quantile ranges of the real column, or its commonest levels."""
+        if self.levels is not None:
+            return np.arange(min(count, len(self.levels)) - 1)
+        present = self.real[~np.isnan(self.real)][:100_000]
+        quantiles: Any = (
+            np.quantile(present, np.arange(1, count) / count, method="lower") if len(present) else []
+        )
+        # A popular value gets a bin to itself, so that the cells just under it do not pass for it.
+        distinct, repeats = np.unique(quantiles, return_counts=True)
+        return np.sort(np.r_[distinct, np.nextafter(distinct[repeats > 1], -np.inf)])
+
+    def binned(self, count: int, most: int) -> tuple[Array, Array]:
+        """The bins of the first real and synthetic rows. Gaps are in bin `count`."""
+        cuts = self.cuts(count)
+        real, synthetic = (
+            np.where(np.isnan(x[:most]), count, np.searchsorted(cuts, x[:most])) for x in self.tables[:2]
+        )
+        return real, synthetic
+
+
+def histogram_edges(real: Array, synthetic: Array) -> Array | None:
+    """About 24 bins of whole steps, so that rounding makes no stripes. None if there is nothing to show."""
+    real = real[np.isfinite(real)]
+    if not len(real):
+        return None
+    ends = np.quantile(np.r_[real, synthetic[np.isfinite(synthetic)]], [0.002, 0.998], method="nearest")
+    distinct = np.unique(real[(ends[0] <= real) & (real <= ends[1])])
+    step = np.diff(distinct).min() if len(distinct) > 1 else max(np.ptp(ends) / 24, 1e-6 * abs(ends[0])) or 1
+    width = step * max(np.round(np.ptp(ends) / 24 / step), 1)
+    return ends[0] - step / 2 + width * np.arange(int((np.ptp(ends) + step / 2) / width) + 2)
+
+
+def _floats(cells: Cells) -> Array:
+    """Times are in days."""
+    values = cells.values
+    kind = cells.values.dtype.kind
+    if kind in "mM":
+        values = values.astype(f"{kind}8[us]").astype(np.int64) / 8.64e10
+    return np.where(cells.missing, np.nan, values)
+
+
+def _ranked_levels(tables: Sequence[Cells]) -> tuple[list[Array], list[str]]:
+    codes: dict[str, int] = {}
+    coded = []
+    for cells in tables:
+        _, firsts, which = np.unique(cells.values, return_index=True, return_inverse=True)
+        distinct = Cells(None, cells.values[firsts], np.zeros(len(firsts), bool), cells.labels)
+        labels = [""] * len(firsts) if cells.missing.all() else map(str, distinct.objects())
+        coded.append(np.array([codes.setdefault(label, len(codes)) for label in labels], np.int64)[which])
+    counts = sum(
+        np.bincount(own[~cells.missing], minlength=len(codes)) * weight
+        for own, cells, weight in zip(coded, tables, (1, 1e-9), strict=False)
+    )
+    order = np.argsort(-counts, kind="stable")
+    ranks = np.argsort(order)
+    values = [np.where(cells.missing, np.nan, ranks[own]) for own, cells in zip(coded, tables, strict=True)]
+    names = list(codes)
+    return values, [names[code] for code in order[: min(np.count_nonzero(counts), 100)]]

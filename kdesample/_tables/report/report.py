@@ -1,0 +1,235 @@
+"""`report`: whether synthetic rows are fit to hand over."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kdesample._base.atomic import File, replacing
+from kdesample._base.types import Array, Data
+from kdesample._tables.cells.cells import Cells
+from kdesample._tables.cells.table import Table
+from kdesample._tables.columns.column import Column
+from kdesample._tables.columns.groups import people_of
+from kdesample._tables.columns.levels import Levels
+from kdesample._tables.columns.reading import ColumnOptions, ReadTable, read_columns
+from kdesample._tables.report.breaches import Breach, broken_rules, real_identifiers
+from kdesample._tables.report.classifier import Detection, detect
+from kdesample._tables.report.copying import Copying
+from kdesample._tables.report.distances import (
+    Correlations,
+    Distances,
+    column_distances,
+    own_share,
+    pair_distances,
+    rank_correlations,
+)
+from kdesample._tables.report.pairing import Paired
+from kdesample._tables.text.parsing import spelled_columns
+
+_MOST_NAMED = 5  # columns, pairs or rules, in a list of the worst
+
+
+def report(real: Data, synthetic: Data, held_out: Data = None) -> "Report":
+    """Compare synthetic rows, from any tool, with the real ones that they were made from.
+
+    Parameters
+    ----------
+    real, synthetic : frame or array
+        The columns that the synthetic table has are compared.
+    held_out : frame or array, optional
+        Real rows that the tool did not see. They show how near to the real rows honest ones come. Without
+        them, each real row is compared with the others.
+
+    Examples
+    --------
+    >>> real, other = np.random.default_rng(0).normal(size=(2, 500, 3))
+    >>> report(real, other).problems
+    []
+    >>> report(real, real).problems
+    ['100.0% of synthetic rows equal a real row, where chance would give 0.0%.']
+    """
+    return Report.of([Table.of(table) for table in (real, synthetic, held_out) if table is not None], {})
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """What `report` found. Print it, read its `problems`, or `save` it as a page."""
+
+    columns: Sequence[Paired]
+    margins: Distances
+    pairs: Distances
+    correlations: Correlations
+    copying: Copying
+    detection: Detection
+    identifiers: Sequence[Breach]
+    rules: Sequence[Breach]
+
+    @classmethod
+    def of(cls, tables: Sequence[Table], kinds: dict[Any, str]) -> "Report":
+        """From the real table, the synthetic one and any held-out rows. `kinds` is as for `Synthesizer`."""
+        rng = np.random.default_rng(0)
+        if len(tables[0]) < 2 or not all(map(len, tables)):
+            raise ValueError("a report needs 2 real rows, and a row in each other table")
+        real, *others = (
+            _matched(table, tables[1].names, what, rng) for table, what in zip(tables, _TABLES, strict=False)
+        )
+        real = real if tables[0].library is None else spelled_columns(real, kinds)
+        read = read_columns(real, ColumnOptions(kinds, {}, {}), rng)
+        models = read.variables.columns
+        others = [
+            [model.parsed(cells) for model, cells in zip(models, table, strict=False)] for table in others
+        ]
+        keys = [group.key for group in read.variables.groups]
+        people = [
+            [people_of(table[key]) for key in keys] + [np.arange(len(table[0]))]
+            for table in (real, others[0])
+        ]
+        columns = [
+            Paired.of(
+                [_without_secrets(table[j], models[j]) for table in (real, *others)],
+                _effective_sizes(read, people, j),
+            )
+            for j in range(len(real))
+            if not models[j].replaced
+        ]
+        if not columns:
+            raise ValueError("a report needs a column that is not a name, an id or free text")
+        # Folds keep together the coarsest people who have a column of their own.
+        level = min(
+            read.variables.owners.get(j, len(keys)) for j in range(len(real)) if not models[j].replaced
+        )
+        return cls(
+            columns,
+            column_distances(columns),
+            pair_distances(columns),
+            rank_correlations(columns),
+            Copying.of(columns),
+            detect(columns, [own[level] for own in people]),
+            real_identifiers(read, real, others[0]),
+            broken_rules(read, others[0]),
+        )
+
+    def worst_columns(self) -> list[int]:
+        return np.argsort(-self.margins.excess, kind="stable").tolist()
+
+    def worst_pairs(self) -> list[tuple[int, int]]:
+        """By what is wrong with how they go together."""
+        excess = own_share(self.pairs).excess
+        return sorted(itertools.combinations(range(len(self.columns)), 2), key=lambda pair: -excess[pair])
+
+    def pair_name(self, pair: tuple[int, int]) -> str:
+        return " and ".join(self.columns[j].name for j in pair)
+
+    @property
+    def problems(self) -> list[str]:
+        """In sentences, what is beyond chance and large enough to matter. Leaks come first."""
+        leaks = [
+            f"Column {breach.about!r} has {breach.found.hits:,} of the real table's identifying values."
+            for breach in self.identifiers
+            if breach.is_problem
+        ]
+        rules = [
+            f"{breach.found.rate:.1%} of synthetic rows break a rule that {1 - breach.usual.rate:.1%} of real ones "
+            f"keep: {breach.about}."
+            for breach in sorted(self.rules, key=lambda breach: -breach.found.rate)
+            if breach.is_problem
+        ]
+        columns = [
+            f"Column {self.columns[j].name!r} is distributed differently: {_wrong(self.margins, j)}."
+            for j in self.worst_columns()
+            if self.margins.matter[j]
+        ]
+        matter = own_share(self.pairs).matter
+        pairs = [
+            f"Columns {self.columns[j].name!r} and {self.columns[k].name!r} go together differently: "
+            f"{_wrong(self.pairs, (j, k)) if matter[j, k] else _correlated(self.correlations, (j, k))}."
+            for j, k in self.worst_pairs()
+            if matter[j, k] or self.correlations.matter[j, k]
+        ]
+        differences = _the_worst(rules, "rules") + _the_worst(columns, "columns") + _the_worst(pairs, "pairs")
+        return leaks + self.copying.problems() + differences + self.detection.problems()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every measure, as plain numbers and text that JSON can hold."""
+
+        def distance(distances: Distances, place: Any) -> dict[str, float]:
+            return {"distance": float(distances.distance[place]), "chance": float(distances.chance[place])}
+
+        copying = self.copying
+        return {
+            "rows": {"real": len(self.columns[0].real), "synthetic": len(self.columns[0].synthetic)},
+            "problems": self.problems,
+            "columns": {column.name: distance(self.margins, j) for j, column in enumerate(self.columns)},
+            "pairs": {self.pair_name(pair): distance(self.pairs, pair) for pair in self.worst_pairs()},
+            "auc": self.detection.auc,
+            "closeness": copying.closeness,
+            "copies": {"share": copying.exact[0].rate, "chance": copying.exact[1].rate},
+            "near_copies": {"share": copying.nudged[0].rate, "chance": copying.nudged[1].rate},
+            "real_identifiers": {breach.about: breach.found.hits for breach in self.identifiers},
+            "rules": {b.about: {"broken": b.found.rate, "broken_in_real": b.usual.rate} for b in self.rules},
+        }
+
+    def __repr__(self) -> str:
+        from kdesample._tables.report.writing import as_text
+
+        return as_text(self.to_dict())
+
+    def save(self, path: File) -> None:
+        """Write one HTML page that needs nothing else. It shows no identifier and no private label."""
+        from kdesample._tables.report.page import as_page
+
+        with replacing(path) as draft:
+            draft.write_text(as_page(self), encoding="utf-8")
+
+
+_TABLES = ("real", "synthetic", "held-out")
+
+
+def _matched(table: Table, names: Sequence[Any], what: str, rng: np.random.Generator) -> list[Cells]:
+    """These columns, with the rows in random order. An apostrophe that kept text from being a formula goes."""
+    by_name = {_unquoted(cells.name): cells for cells in table.columns}
+    order = rng.permutation(len(table))
+    columns = []
+    for name in map(_unquoted, names):
+        if name not in by_name:
+            raise ValueError(f"the {what} table has no column {name!r}")
+        cells = by_name[name].take(order)
+        labels = None if cells.labels is None else list(map(_unquoted, cells.labels))
+        columns.append(replace(cells, name=name, labels=labels))
+    return columns
+
+
+def _without_secrets(cells: Cells, model: Column) -> Cells:
+    """With private labels as the one level that stands for them, so that no picture shows one."""
+    if isinstance(model, Levels) and model.unseen >= 0:
+        return replace(model.cells(model.codes(cells).clip(0), None, 0), missing=cells.missing)
+    return cells
+
+
+def _unquoted(text: Any) -> Any:
+    return text[1:] if isinstance(text, str) and text.startswith(("'=", "'+", "'-", "'@")) else text
+
+
+def _effective_sizes(read: ReadTable, people: Sequence[Sequence[Array]], j: int) -> Array:
+    """A column that describes people has only as many independent cells as there are people."""
+    counts = [np.bincount(own[read.variables.owners.get(j, -1)]) for own in people]
+    return np.array([own.sum() ** 2 / np.square(own).sum() for own in counts])
+
+
+def _wrong(distances: Distances, place: Any) -> str:
+    return f"{distances.distance[place]:.0%} of rows are in the wrong bin, where chance would give {distances.chance[place]:.0%}"
+
+
+def _correlated(correlations: Correlations, pair: tuple[int, int]) -> str:
+    return (
+        f"their rank correlation is {correlations.synthetic[pair]:.2f}, and not {correlations.real[pair]:.2f}"
+    )
+
+
+def _the_worst(sentences: list[str], what: str) -> list[str]:
+    if len(sentences) <= _MOST_NAMED + 1:
+        return sentences
+    return [*sentences[:_MOST_NAMED], f"The same goes for {len(sentences) - _MOST_NAMED:,} more {what}."]
