@@ -263,3 +263,10 @@ def test_a_rule_is_kept_or_names_the_row_that_breaks_it(run):
     assert (
         "row 0 of the table breaks it" in run(["sample", "trips.csv", "--rule", "`start day` < end"], 1).err
     )
+
+
+def test_check_exits_with_3_for_a_problem_and_writes_the_page(run, saved, tmp_path):
+    run(f"sample {saved} -o new.csv --seed 0")
+    assert "none found" in run("report penguins new.csv --check").out
+    run(["report", "penguins", str(ks.datasets.penguins_path()), "--check", "-o", "page.html"], status=3)
+    assert "equal a real row" in (tmp_path / "page.html").read_text(encoding="utf-8")

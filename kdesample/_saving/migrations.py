@@ -131,6 +131,7 @@ def _column_from_1(column: Record) -> Record:
         "bounds": column.get("map", {}).get("bounds"),
         "lower_declared": column.get("declared"),
         "upper_declared": column.get("declared"),
+        "month_ends": False,
         "sentinels": [],
         "calendar": None,
     }

@@ -87,3 +87,27 @@ def test_rare_values_between_popular_ones_keep_their_order():
     chances = np.exp(model.logpdf(np.arange(6)))
     assert chances[:3] == pytest.approx(np.bincount(counts)[:3] / 6000, abs=1e-3)
     assert np.bincount(model.sample(100_000, rng=0).ravel())[:3] / 1e5 == pytest.approx(chances[:3], abs=2e-3)
+
+
+def test_month_ends_stay_month_ends():
+    days = pd.DataFrame({"day": pd.date_range("2000-01-31", periods=200, freq="ME")})
+    assert synthesized(days, 1000).day.dt.is_month_end.all()
+
+
+def test_a_code_is_outside_the_bounds_and_fills_no_gap():
+    x = np.r_[np.full(200, -200), np.full(200, np.nan), np.random.default_rng(0).normal(10, 5, 600).round(1)]
+    filled = ks.Synthesizer(bounds={0: (-30, 50)}).fit(x).impute(x[:, None], rng=0)[:, 0]
+    assert (filled[:200] == -200).all() and filled[200:400].mean() == pytest.approx(10, abs=1.2)
+
+
+def test_a_period_that_would_merge_december_with_january_is_refused():
+    with pytest.raises(ValueError, match="end the period at 13"):
+        ks.Synthesizer(periodic={0: (1, 12)}).fit(np.arange(120) % 12 + 1)
+
+
+def test_the_density_of_survey_scales_is_that_of_new_rows():
+    rng = np.random.default_rng(0)
+    table = (3 + rng.normal(size=(1000, 1)) + 0.6 * rng.normal(size=(1000, 3))).round().clip(1, 5)
+    model = ks.Synthesizer().fit(table)
+    rows, counts = np.unique(model.sample(200_000, rng=0), axis=0, return_counts=True)
+    assert np.exp(model.logpdf(rows)) == pytest.approx(counts / 200_000, abs=0.003)

@@ -170,6 +170,7 @@ def test_given_rules_hold_where_too_few_rows_would_show_them():
         ("height.real > 0", "may hold only"),
         ("__import__('os').getcwd() > 0", "may hold only"),
         ("body weight > 0", "backticks"),
+        ("height > 2019-12-31", "cannot hold a date"),
         ("1 < 2", "names no column"),
         ("height" + " + 1" * 500 + " > 0", "over the limit"),
     ],
@@ -184,3 +185,32 @@ def test_a_bad_rule_is_named(rule, message):
 def test_any_text_is_parsed_or_refused(parts):
     with pytest.raises(ValueError, match="cannot be kept"):  # at the latest by the second rule
         ks.Synthesizer(rules=["".join(parts), "height < 0"]).fit(BODIES)
+
+
+@pytest.mark.parametrize("n", [100, N])
+def test_a_rate_and_a_sum_of_the_same_columns_both_hold(n):
+    table = pd.DataFrame({"net": np.random.default_rng(0).lognormal(4, 0.6, n).round(2)})
+    table["tax"] = (0.2 * table.net).round(2)
+    new = fitted(table.assign(total=table.net + table.tax))[1]  # with the noise of floating point
+    assert new.tax.equals((0.2 * new.net).round(2)) and new.total.equals((new.net + new.tax).round(2))
+
+
+def test_a_ratio_is_found_in_the_form_that_holds_exactly():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"h": rng.normal(1.7, 0.09, N).round(2), "w": rng.normal(75, 12, N).round(1)})
+    assert fitted(table.assign(bmi=(table.w / table.h**2).round(1)))[0].rules_ == ["bmi = w / h**2"]
+
+
+def test_a_sum_in_which_a_blank_is_zero():
+    rng = np.random.default_rng(0)
+    bonus = pd.Series(rng.lognormal(5, 0.5, N).round(2)).mask(rng.random(N) < 0.3)
+    table = pd.DataFrame({"base": rng.normal(3000, 500, N).round(2), "bonus": bonus})
+    new = fitted(table.assign(pay=(table.base + bonus.fillna(0)).round(2)))[1]
+    assert np.allclose(new.pay, new.base + new.bonus.fillna(0))
+
+
+def test_a_lookups_exceptions_never_land_on_its_own_level():
+    town = np.arange(N) % 30
+    table = pd.DataFrame({"town": [f"t{k}" for k in town], "north": (town < 15) ^ (np.arange(N) % 127 == 0)})
+    new = ks.Synthesizer().fit(table).sample(100_000, rng=0)
+    assert (new.north != (new.town.str[1:].astype(int) < 15)).mean() == pytest.approx(48 / N, rel=0.15)

@@ -15,7 +15,7 @@ from kdesample._tables.columns.identifiers import Identifiers
 from kdesample._tables.columns.kinds import MOST_LEVELS
 from kdesample._tables.columns.levels import Levels
 from kdesample._tables.columns.limits import limits, sentinels
-from kdesample._tables.columns.numbers import Numbers
+from kdesample._tables.columns.numbers import DAY, Numbers
 from kdesample._tables.identities.forms import Form
 from kdesample._tables.identities.lexicon import is_filler
 from kdesample._tables.identities.replacements import Replacement
@@ -99,8 +99,9 @@ def _numbers(cells: Cells, source: SourceType, kind: str) -> Numbers:
         numbers = replace(numbers, decimals=decimals)
         ticks = np.rint(present.astype(float) * 10.0**decimals).astype(np.int64)
     else:
-        monthly = present.dtype.kind == "M" and bool((present == present.astype("M8[M]")).all())
-        numbers = replace(numbers, monthly=monthly)
+        if present.dtype.kind == "M":
+            firsts, lasts = (bool((day == day.astype("M8[M]")).all()) for day in (present, present + DAY))
+            numbers = replace(numbers, monthly=firsts or lasts, month_ends=lasts and not firsts)
         ticks = present.astype(numbers.unit).astype(np.int64)
     # A few numbers can share a factor by chance.
     trusted = present.dtype.kind in "mM" or len(np.unique(ticks)) > 5
@@ -129,9 +130,11 @@ def _decimals(values: Array) -> int | None:
 
     def suffice(decimals: int, some: Array) -> bool:
         rounded = np.rint(some.astype(float) * 10.0**decimals) / 10.0**decimals
-        return np.array_equal(rounded.astype(some.dtype), some)
+        noise = 1e-14 * largest if largest * 10.0**decimals < 1e10 else 0.0  # as in 14.06 + 2.5
+        return bool((np.abs(rounded.astype(some.dtype) - some) <= noise).all())
 
-    whole_digits = int(math.log10(float(np.abs(values).max()) or 1e-300)) + 1
+    largest = float(np.abs(values).max())
+    whole_digits = int(math.log10(largest or 1e-300)) + 1
     room = min(np.finfo(values.dtype).precision - whole_digits, 22)
     return next((k for k in range(room + 1) if suffice(k, values[:50]) and suffice(k, values)), None)
 
@@ -143,12 +146,12 @@ def _bounded(column: Numbers, cells: Cells, bounds: Any) -> Numbers:
     """Within the user's bounds and the type's, and within its habits at an end that is left alone."""
     lower, upper = (-np.inf, np.inf) if bounds is None else _ends(column, bounds, "bounds")
     x = column.positions(cells)
-    if (outside := (x < lower) | (x > upper)).any():
+    distinct, counts = np.unique(x[~cells.missing], return_counts=True)
+    codes = [] if column.is_temporal else sentinels(column.amounts(distinct), counts)
+    if (outside := ((x < lower) | (x > upper)) & ~np.isin(x, distinct[codes])).any():
         row = int(np.argmax(outside))
         value = cells.objects()[row]
         raise ValueError(f"column {cells.name!r} has {value} at row {row}, outside its bounds {bounds}")
-    distinct, counts = np.unique(x[~cells.missing], return_counts=True)
-    codes = [] if column.is_temporal else sentinels(column.amounts(distinct), counts)
     floor, ceiling = _habits(column, np.delete(distinct, codes), np.delete(counts, codes))
     declared = (False, False) if bounds is None else (bounds[0] is not None, bounds[1] is not None)
     lower = lower if declared[0] else floor
@@ -186,7 +189,13 @@ def _periodic(column: Numbers, cells: Cells, period: Any) -> Numbers:
     if column.step:  # the circle has the points of the grid from its start up to, but not at, its end
         start, stop = np.ceil(start), np.ceil(stop)
     length = stop - start
-    ordered = np.unique((column.positions(cells)[~cells.missing] - start) % length + start)
+    x = column.positions(cells)[~cells.missing]
+    if column.kind == "integer" and period[0] == 1 and start in x and stop in x:
+        raise ValueError(
+            f"column {column.name!r} has both 1 and {period[1]}, which periodic={period!r} makes one value; "
+            f"end the period at {period[1] + 1:g}"
+        )
+    ordered = np.unique((x - start) % length + start)
     spaces = np.diff(ordered, append=ordered[0] + length)
     cut = ordered[np.argmax(spaces)] + spaces.max() / 2
     half = 0.5 if column.step else 0.0

@@ -10,6 +10,8 @@ from kdesample._tables.cells.cells import Cells
 from kdesample._tables.columns.calendar import Calendar
 from kdesample._tables.columns.column import Column
 
+DAY = np.timedelta64(1, "D")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Numbers(Column):
@@ -24,7 +26,8 @@ class Numbers(Column):
     origin: int = 0
     step: int = 0  # zero if the values are not rounded
     decimals: int = 0
-    monthly: bool = False  # whether every date is the first of a month
+    monthly: bool = False  # whether every date is the first of a month, or every date the last
+    month_ends: bool = False
     bounds: tuple[float, float] = (-np.inf, np.inf)  # positions; a point of a grid owns half a step each way
     declared: tuple[bool, bool] = (False, False)  # whether the user gave each bound
     period: tuple[float, float, float] | None = None  # positions: the circle's start and length, and its cut
@@ -79,6 +82,9 @@ class Numbers(Column):
         for code, sentinel in enumerate(self.sentinels, 1):
             codes[self.positions(cells) == sentinel] = code
         return codes
+
+    def filled(self) -> Array:
+        return np.arange(self.n_codes) == 0
 
     def positions(self, cells: Cells) -> Array:
         """NaN for a gap."""
@@ -145,12 +151,14 @@ class Numbers(Column):
     def amounts(self, x: Array) -> Array:
         ticks = self._wrapped(x) * (self.step or 1) + self.origin
         if self.monthly:
-            return _between_months(ticks, to_days=True)
+            return _between_months(ticks + self.month_ends, to_days=True) - self.month_ends
         return ticks / self.ticks_per_amount
 
     def from_amounts(self, amounts: Array) -> Array:
         """Positions, which need not be whole."""
-        ticks = _between_months(amounts, to_days=False) if self.monthly else amounts * self.ticks_per_amount
+        ticks = amounts * self.ticks_per_amount
+        if self.monthly:
+            ticks = _between_months(amounts + self.month_ends, to_days=False) - self.month_ends
         return self._cut_open((ticks - self.origin) / (self.step or 1))
 
     @property
@@ -158,7 +166,7 @@ class Numbers(Column):
         if self.monthly:
             return 12 / 365.25
         if self.is_temporal:
-            return float(np.timedelta64(1, "D") / np.array(1, f"m8[{np.datetime_data(self.unit)[0]}]"))
+            return float(DAY / np.array(1, f"m8[{np.datetime_data(self.unit)[0]}]"))
         return 10.0**self.decimals
 
     def _cut_open(self, x: Array) -> Array:
@@ -181,6 +189,7 @@ class Numbers(Column):
         dtype = np.dtype(self.dtype)
         if dtype.kind != "f":
             x = (x.astype(np.int64) * self.step + self.origin).astype(self.unit)
+            x = (x + np.timedelta64(1, "M")).astype(dtype) - DAY if self.month_ends else x
         elif self.step:
             x = (x * self.step + self.origin) / 10.0**self.decimals
         return Cells(self.name, x.astype(dtype), self._missing(codes), None, self.source)

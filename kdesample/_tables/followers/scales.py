@@ -67,7 +67,7 @@ def candidate_scales(v: int, earlier: Collection[int], rules: RuleSet, rows: Arr
     column = variables.column(v)
     stretched = column.stretches
     scales = [Scale(stretched=stretched)]
-    if column.period or v in rules.formulas:
+    if column.period:
         return scales
     others, close = _by_closeness(v, earlier, variables, rows)
     lower = [k for k in others if (k, v) in rules.orders]

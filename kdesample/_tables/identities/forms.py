@@ -6,53 +6,12 @@ import re
 from kdesample._tables.identities import lexicon
 from kdesample._tables.identities.lexicon import folded
 
-TITLES = frozenset(
-    [
-        "mr",
-        "mrs",
-        "ms",
-        "miss",
-        "dr",
-        "prof",
-        "herr",
-        "frau",
-        "mme",
-        "mlle",
-        "sr",
-        "sra",
-        "jr",
-        "ii",
-        "iii",
-        "md",
-        "phd",
-        "dds",
-        "master",
-        "rev",
-    ]
-)
-PARTICLES = frozenset(
-    [
-        "van",
-        "von",
-        "der",
-        "den",
-        "de",
-        "del",
-        "della",
-        "di",
-        "da",
-        "dos",
-        "das",
-        "du",
-        "la",
-        "le",
-        "al",
-        "el",
-        "bin",
-        "ibn",
-        "y",
-    ]
-)
+TITLES = frozenset("mr mrs ms miss dr prof herr frau mme mlle sr sra jr ii iii md phd dds master rev".split())
+PARTICLES = frozenset("van von der den de del della di da dos das du la le al el bin ibn y".split())
+_ENDINGS = """
+    straße strasse str gasse weg platz allee ring ufer damm straat laan plein gracht dreef boulevard
+    baan singel steeg hof pad vej gade gatan vägen gata veien katu tie kuja
+""".split()
 WORD = re.compile(r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0dff\u0e00-\u0e7f'\u2019])+")
 IDEOGRAPHS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]+")
 EMAIL = re.compile(r"[^\s@<>]+@[^\s@<>]+\.\w+")
@@ -106,34 +65,6 @@ def street_word(word: str) -> str | None:
     return next((end for end in endings if folded(end) in known and end in _ENDINGS), None)
 
 
-_ENDINGS = frozenset(
-    [
-        "straße",
-        "strasse",
-        "str",
-        "gasse",
-        "weg",
-        "platz",
-        "allee",
-        "ring",
-        "straat",
-        "laan",
-        "plein",
-        "gracht",
-        "dreef",
-        "vej",
-        "gade",
-        "gatan",
-        "vägen",
-        "gata",
-        "veien",
-        "katu",
-        "tie",
-        "kuja",
-    ]
-)
-
-
 def _is_address(label: str) -> bool:
     if _EASTERN_STREET.search(label) and len(label) > 5:
         return True
@@ -156,15 +87,15 @@ def name_words(label: str) -> list[str]:
 
 def name_score(label: str) -> float:
     """From 0 to 1: how much a label looks like someone's name."""
-    if len(label) > 60 or any(map(str.isdigit, label.rstrip("0123456789"))) or re.search(r"[<>=&%/]", label):
+    if len(label) > 60 or re.search(r"[\d<>=&%/]", label.rstrip("0123456789") if label.islower() else label):
         return 0.0
     first, last = lexicon.all_names()
     if IDEOGRAPHS.fullmatch(joined := label.replace(" ", "").replace("\u3000", "")):
-        return float(2 <= len(joined) <= 5 and (joined[:1] in last or joined[:2] in last or joined in first))
+        is_known = joined[:1] in last or joined[:2] in last or joined in first
+        return float(is_known and len(joined) <= 5 and joined not in lexicon.ordinary_words())
     words = [folded(word) for word in name_words(label)]
-    marked = len(words) < len(WORD.findall(label)) or any(
-        len(word) == 1 for word in words
-    )  # a title or an initial
+    has_title = len(words) < len(WORD.findall(label))
+    marked = has_title or any(len(word) == 1 for word in words)
     words = [word for word in words if len(word) > 1]
     if not words or len(words) > 5:
         return 0.0

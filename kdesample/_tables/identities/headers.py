@@ -29,7 +29,8 @@ _QUANTITY = re.compile(
     re.VERBOSE,
 )
 _ID = re.compile(
-    rf"^id\b|\b(id|uuid|guid|ssn|iban|mrn)$|({_PEOPLE}|order|invoice|nhs|security) ?(id|no|nr|num|number|code|key|ref)$"
+    r"^id\b|\b(id|uuid|guid|ssn|iban|mrn)$"
+    rf"|({_PEOPLE}|order|invoice|nhs|security) ?(id|no|nr|num|number|code|key|ref)$"
 )
 _CONTACT = re.compile(r"phone|mobile|\btel\b|tel[eé]fono?|\bfax\b|passport|\baddr|adress|\bstreet")
 _COMMENT = re.compile(r"comment|\bnotes?\b|remark|feedback|message|\btext\b|specify|bemerkung|kommentar")

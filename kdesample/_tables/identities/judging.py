@@ -1,4 +1,4 @@
-"""Whether a column identifies people, by its cells first and its header second; and which labels are secrets."""
+"""Whether a column identifies people, by its cells and then its header; and which labels are private."""
 
 import re
 from collections import Counter
@@ -75,7 +75,7 @@ def _by_header(labels: Sequence[str], hints: Hints) -> Form | None:
 
 def _are_names(rows: dict[str, int], hints: Hints) -> bool:
     labels = list(rows)
-    if not any(len(word) > 1 for label in labels for word in name_words(label)):
+    if not any(len(word) > 1 or not word.isascii() for label in labels for word in name_words(label)):
         return False
     scores = np.array([name_score(label) for label in labels])
     score = min(scores.mean(), 2 * np.average(scores, weights=list(rows.values())))
@@ -144,17 +144,16 @@ def secret_labels(header: object, labels: Sequence[str], people: Array) -> Array
     is_list = (
         len(shared) >= _LONG_TAIL and sum(_length(labels[i]) > longest for i in lone) <= 0.2 * len(lone) + 1
     )
-    mostly_public = np.mean([folded(label) in public for label in labels]) >= 0.4
+    n_public = sum(folded(label) in public and not is_filler(label) for label in labels)
+    of_things = hints.thing or n_public >= max(3, 0.4 * len(labels))
+    cases = {label.islower() for label in shared}
     for i in lone:
         label = labels[i]
-        usual = (
-            is_list
-            and _length(label) <= longest
-            and label.islower() in {other.islower() for other in shared[:50]}
-        )
-        listed = (hints.thing or mostly_public) and _length(label) <= max(longest, 4)
+        fits_in = is_list and _length(label) <= longest and label.islower() in cases
+        is_thing = of_things and _length(label) <= max(longest, 4)
         is_name = _length(label) > 1 and not hints.thing and name_score(label) == 1
-        secret[i] = folded(label) not in public and (hints.comment or is_name or not (usual or listed))
+        is_personal = hints.comment or is_name or (sum(map(str.isdigit, label)) >= 7 and not hints.thing)
+        secret[i] = folded(label) not in public and (is_personal or not (fits_in or is_thing))
     return secret
 
 

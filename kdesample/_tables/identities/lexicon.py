@@ -10,37 +10,25 @@ from typing import Any, NamedTuple
 
 _IMPORTING = threading.Lock()  # Faker's modules import each other, which two threads cannot do at once
 USUAL_LOCALE = "en_US"
-FILLERS = frozenset(
-    [
-        "none",
-        "unknown",
-        "n/a",
-        "na",
-        "-",
-        "?",
-        "",
-        "guest",
-        "anonymous",
-        "walk-in",
-        "unassigned",
-        "other",
-        "no",
-    ]
-)
+FILLERS = frozenset(["", *"none unknown n/a na - ? guest anonymous walk-in unassigned other no".split()])
 # Words that label categories, though some are also someone's name.
 _ORDINARY = """
-    january february march april may june july august september october november december jan feb mar apr jun jul
-    aug sep sept oct nov dec monday tuesday wednesday thursday friday saturday sunday mon tue wed thu fri sat sun
-    januar februar mai juni juli oktober dezember janvier mars avril juin enero marzo abril mayo junio julio agosto
-    spring summer autumn fall winter day night morning evening north south east west central new san santa saint
-    fort port lake mount male female man woman men women boy girl yes good bad fair best poor rich long short small
-    medium large big little high low young old early late light dark hot cold warm rain snow storm gold silver
-    bronze diamond ruby pearl amber jade cash card bank credit check free basic standard major minor senior junior
-    christian english french german irish alpha beta gamma delta rose lily daisy iris violet apple cherry lemon
-    olive rice berry oak ash pine wood stone steel glass field hill park bird fox wolf lion bear fish lamb cook
-    baker farmer mason porter carpenter driver nurse king queen bishop knight love hope joy win min max ok
-    ford honda toyota nissan mazda suzuki kia audi bmw mercedes benz ferrari porsche tesla lincoln dodge fiat
-    volvo renault peugeot opel skoda bentley lexus subaru hyundai chevrolet jeep austin dell sony
+    january february march april may june july august september october november december jan feb
+    mar apr jun jul aug sep sept oct nov dec monday tuesday wednesday thursday friday saturday
+    sunday mon tue wed thu fri sat sun januar februar mai juni juli oktober dezember janvier mars
+    avril juin enero marzo abril mayo junio julio agosto spring summer autumn fall winter day night
+    morning evening north south east west central new san santa saint fort port lake mount male
+    female man woman men women boy girl yes good bad fair best poor rich long short small medium
+    large big little high low young old early late light dark hot cold warm rain snow storm gold
+    silver bronze diamond ruby pearl amber jade cash card bank credit check free basic standard
+    major minor senior junior christian english french german irish alpha beta gamma delta rose lily
+    daisy iris violet apple cherry lemon olive rice berry oak ash pine wood stone steel glass field
+    hill park bird fox wolf lion bear fish lamb cook baker farmer mason porter carpenter driver
+    nurse king queen bishop knight love hope joy win min max ok ford honda toyota nissan mazda
+    suzuki kia audi bmw mercedes benz ferrari porsche tesla dodge fiat volvo renault peugeot opel
+    skoda bentley lexus subaru hyundai chevrolet jeep austin dell sony florence boston houston
+    dallas milan geneva manchester leeds york oxford washington orlando lyon
+    红 黄 蓝 绿 白 黑 紫 金 银 高 中 低 大 小 东 南 西 北 男 女 是 否 红色 黄色 蓝色 白色 金色 남 여
 """
 _PLACES = (
     "cities",
@@ -126,9 +114,11 @@ def all_names() -> Names:
 
 @functools.cache
 def ordinary_words() -> frozenset[str]:
-    """Months, colours, makes and the like, folded."""
+    """Months, colours, makes, large cities and the like, folded."""
     colours = _providers("color")[USUAL_LOCALE].all_colors
-    return frozenset([*_ORDINARY.split(), *map(folded, colours), *FILLERS])
+    zones = [place[4] for place in _providers("geo")[USUAL_LOCALE].land_coords]  # each named for a large city
+    cities = [zone.rpartition("/")[2] for zone in zones]
+    return frozenset([*_ORDINARY.split(), *map(folded, [*colours, *cities]), *FILLERS])
 
 
 @functools.cache

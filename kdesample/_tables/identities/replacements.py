@@ -12,6 +12,7 @@ from kdesample._tables.cells.cells import Cells
 from kdesample._tables.identities.forms import Form
 from kdesample._tables.identities.lexicon import USUAL_LOCALE
 from kdesample._tables.identities.templates import (
+    LONG_NUMBER,
     NAME_PARTS,
     Template,
     alphabet,
@@ -20,8 +21,7 @@ from kdesample._tables.identities.templates import (
 )
 
 _EXAMPLES = 1000  # distinct labels, whose form is copied
-_LONG_NUMBER = 7  # digits, from which a number's length is part of its form
-_ID_DIGITS = 12  # of a shorter one's replacements, so that two batches are unlikely to share one
+_ID_DIGITS = 12  # of a short number's replacements, so that two batches are unlikely to share one
 _LARGEST_CYCLE = 2**31
 
 
@@ -80,7 +80,7 @@ def _largest(dtype: str) -> int:
 
 def _whole_numbers(labels: Sequence[str], dtype: str) -> dict[Template, int]:
     room = len(str(_largest(dtype)))
-    long = [label for label in labels if _LONG_NUMBER <= len(label) <= room]
+    long = [label for label in labels if LONG_NUMBER <= len(label) <= room]
     if 2 * len(long) <= len(labels):
         return {("digit",) * min(room, _ID_DIGITS): 1}
     starts = {label[0] for label in long}
@@ -93,7 +93,7 @@ def _whole_numbers(labels: Sequence[str], dtype: str) -> dict[Template, int]:
 
 
 class _Cycle:
-    """Goes through all that a template can spell, in a scrambled order. Its early parts may be random instead."""
+    """Goes through all that a template can spell, in a scrambled order. Early parts may be random."""
 
     def __init__(self, template: Template, locale: str, rng: np.random.Generator) -> None:
         self.template = template

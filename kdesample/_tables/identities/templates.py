@@ -25,6 +25,7 @@ _CHARACTERS = {
 }
 NAME_PARTS = ("First", "FIRST", "first", "Last", "LAST", "last")
 ALPHABETS = (*_CHARACTERS, *NAME_PARTS)
+LONG_NUMBER = 7  # digits, from which a number's length is part of its form
 _MOST_TEMPLATES = 12
 _LEAST_DIGITS = 9  # of an id, so that two batches are unlikely to share one
 _MAILBOX = ("first", "=.", "last", "digit", "digit", "digit", "=@example.com")
@@ -46,7 +47,8 @@ def alphabet(part: str, locale: str) -> Sequence[str]:
 def likeliest_locale(labels: Sequence[str]) -> str:
     """The one whose names are most often among the labels' words."""
     words = {word.title() for label in labels for word in forms.name_words(label)}
-    words |= {word[:length] for word in words if forms.IDEOGRAPHS.fullmatch(word) for length in (1, 2)}
+    runs = forms.IDEOGRAPHS.findall(" ".join(labels))
+    words |= {run[start : start + length] for run in runs for start in range(len(run)) for length in (1, 2)}
     by_locale = lexicon.names_by_locale()
     hits = {locale: len(words & first) + len(words & last) for locale, (first, last) in by_locale.items()}
     return max(
@@ -91,6 +93,8 @@ def _role_of_lone_words(labels: Sequence[str]) -> str:
 def _name(label: str, lone: str) -> Template:
     """Titles and punctuation stay. With a comma, the surname comes first."""
     if forms.IDEOGRAPHS.match(label):
+        if label in getattr(lexicon.all_names(), lone.lower()):
+            return (lone,)
         return ("Last", "= ", "First") if len(label.split()) > 1 else ("Last", "First")
     words = [word for word in forms.name_words(label) if len(word) > 1]
     surname = 0 if "," in label else len(words) - 1
@@ -118,7 +122,7 @@ def _address(label: str) -> Template:
             parts += ["lead", *["digit"] * (len(piece) - 1)]
         elif not forms.WORD.fullmatch(piece):
             parts.append(f"={piece}")
-        elif forms.IDEOGRAPHS.fullmatch(piece):
+        elif forms.IDEOGRAPHS.search(piece):
             parts += ["Last", "First", f"={piece[-1]}"] if len(piece) > 2 else [f"={piece[-1]}"]
         elif (ending := forms.street_word(piece)) == piece or folded(piece) in forms.PARTICLES:
             parts.append(f"={piece}")
@@ -147,24 +151,21 @@ def _code(label: str, prefix: str) -> Template:
         return ("=https://example.com/", *["hex"] * 12)
     if forms.IP_ADDRESS.match(label):
         return ("octet", *("=.", "octet") * 3)
-    if forms.HEXADECIMAL.fullmatch(label) and re.search("[a-fA-F]", label):
+    if forms.HEXADECIMAL.fullmatch(label) and re.search("[a-fA-F]", label[2:]):
         parts = [("hex" if label.islower() else "HEX") if c.isalnum() else f"={c}" for c in label]
         if _UUID.fullmatch(label):  # of version 4
             parts[14] = "=4"
             parts[19] = "=8"
         return tuple(parts)
-    parts = [f"={prefix}", *map(_class_of, label[len(prefix) :])]
+    rest = label[len(prefix) :]
+    has_extension = re.fullmatch(r"[\d\W]+(x|ext\.?) ?\d+", label)
+    parts = [f"={c}" if has_extension and c.isalpha() else _class_of(c) for c in rest]
     if not prefix and label[:1] in "123456789":
-        parts[1:2] = ["lead"]
+        parts[:1] = ["lead"]
     is_grouped = re.search(r"\d\W+\d", label)  # as a phone number is, whose length is its form
-    lacking = (
-        0
-        if is_grouped
-        else _LEAST_DIGITS - sum(map(str.isalnum, label[len(prefix) :])) - sum(map(str.isdigit, prefix))
-    )
-    if sum(map(str.isdigit, label)) < 7:
-        parts += ["digit"] * lacking
-    return tuple(parts)
+    if not is_grouped and sum(map(str.isdigit, label)) < LONG_NUMBER:
+        parts += ["digit"] * (_LEAST_DIGITS - sum(map(str.isalnum, rest)))
+    return (f"={prefix}", *parts)
 
 
 def _class_of(character: str) -> str:

@@ -23,7 +23,7 @@ def log_densities(model: TableModel, table: Sequence[Cells]) -> Array:
     rows, impossible = model.variables.read(table)
     total = Completion(model, rows, Goal.DENSITY, np.random.default_rng(0)).run()[1] - model.log_acceptance
     for j, v in model.variables.value_of.items():
-        column = model.columns[j]
+        column = model.variables.columns[j]
         if column.is_numeric and column.decimals:
             total -= math.log(column.step / 10**column.decimals) * ~np.isnan(rows[v])
     for v, formula in model.rules.formulas.items():  # a total that pins down a continuous term has a density

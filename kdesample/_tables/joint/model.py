@@ -77,7 +77,8 @@ class TableModel:
     def _links(self) -> Mapping[int, list[_Link]]:
         ties: list[tuple[Any, list[int]]] = [(rule, rule.variables) for rule in self.rules.constraints]
         ties += [(rule, [rule.target, *rule.sources]) for rule in self.rules.formulas.values()]
-        ties += [(f, [f.variable, *f.scale.sources]) for step in self.steps for f in step.followers]
+        free = [step for step in self.steps if step.variable not in self.rules.formulas]
+        ties += [(f, [f.variable, *f.scale.sources]) for step in free for f in step.followers]
         links: dict[int, list[_Link]] = {v: [] for v in self.order}
         for rule, tied in ties:
             tied = sorted(tied, key=self.order.index)

@@ -53,7 +53,7 @@ class Populator:
         return table
 
     def _gather(self, g: int, rows: Array, people: list[Array]) -> Array:
-        """Make the rows into the people of one group. Return each row's person, as the row that it came from."""
+        """Make the rows into one group's people. Return each row's person, as the row that they came from."""
         variables = self.model.variables
         groups = variables.groups
         size = rows.shape[1]
@@ -61,8 +61,8 @@ class Populator:
         for ancestor in groups[g].ancestors:
             homes = np.unique(homes * size + people[ancestor], return_inverse=True)[1]
         leaders = _leaders(homes, rows[variables.counter(g)].astype(np.int64), self.rng)
-        # A group that cuts across an earlier one, as sellers do across buyers, has its rows scattered.
-        cuts_across = len(groups[g].ancestors) < g and not any(g in group.ancestors for group in groups)
+        # A group that cuts across the finest, as sellers do across orders, has its rows scattered.
+        cuts_across = g < len(groups) - 1 and not any(g in group.ancestors for group in groups)
         person = np.empty(size, np.int64)
         places: Array = self.rng.permutation(size) if cuts_across else np.arange(size)
         person[np.lexsort((places, homes))] = leaders

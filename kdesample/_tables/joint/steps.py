@@ -57,6 +57,9 @@ class Step:
         fill = fill and variables[v].role == Role.STATE
         if v in rules.formulas:
             uniform = self._compute(rules, rows, waiting, np.ones(n) if fill else uniform, outcome)
+            if variables[v].n_levels and rules.formulas[v].rate:  # an exception is any level but the rule's
+                expected = rules.formulas[v].expected(variables, rows)
+                now = both(now, np.arange(variables[v].n_levels) != expected[:, None])
         if fill:
             allowed = both(now, ahead)
             filled = waiting & ~known & (allowed[:, 0] if isinstance(allowed, np.ndarray) else True)

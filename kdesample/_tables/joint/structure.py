@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kdesample._base.types import Array
 from kdesample._tables.columns.limits import POPULAR
+from kdesample._tables.columns.numbers import Numbers
 from kdesample._tables.columns.variables import Role
 from kdesample._tables.followers.growing import Training
 from kdesample._tables.joint.core import core_variables
@@ -18,6 +20,7 @@ _CORE_ROWS = 5000  # that a core is fitted on
 _CORE_WORK = 3e6  # its rows times the table's columns squared; past this, it would take most of the time
 _CORE_LEVELS = 30  # of one column
 _TIE = 0.025  # nats for each of its numbers; a core wins a tie, as followers give some up to their leaves
+_FEW_VALUES = 10
 _FEW_ROWS = 20  # can neither grow a tree nor judge one
 _REORDERED = 100  # the most variables for which a second order is tried
 
@@ -127,6 +130,8 @@ def _candidate_cores(
         j for j, column in enumerate(variables.columns) if j not in barred and column.n_codes <= _CORE_LEVELS
     ]
     numeric = [j for j in free if variables.columns[j].is_numeric and not variables.columns[j].stretches]
+    # The core's density of a few wide cells, such as a score from 1 to 5, would be only approximate.
+    numeric = [j for j in numeric if _is_fine(variables.columns[j], training.rows[variables.value_of[j]])]
     smooth = [j for j in numeric if _is_smooth(training.rows[variables.value_of[j]])]
     coded = [
         j
@@ -137,6 +142,10 @@ def _candidate_cores(
     return [core for i, core in enumerate(candidates) if core[0] and core not in candidates[:i]]
 
 
-def _is_smooth(x: np.ndarray) -> bool:
+def _is_fine(column: Numbers, x: Array) -> bool:
+    return not column.step or len(x) < _FEW_ROWS or len(np.unique(x)) >= _FEW_VALUES
+
+
+def _is_smooth(x: Array) -> bool:
     counts = np.unique(x[~np.isnan(x)], return_counts=True)[1]
-    return len(counts) >= 10 and counts.max() < max(0.3 * counts.sum(), POPULAR)
+    return len(counts) >= _FEW_VALUES and counts.max() < max(0.3 * counts.sum(), POPULAR)

@@ -83,7 +83,7 @@ def _surprises(terms: Sequence[Array], real: Array, labels: Array, used: Array) 
 
 
 def _votes(features: Sequence[Array], nominal: Sequence[bool], labels: Array, used: Array) -> Array:
-    """For the rows that are not `used`: the share of synthetic rows in their leaves, summed over the trees."""
+    """For the rows that are not `used`: the share of synthetic rows in their leaves, summed over trees."""
     is_nominal = np.array([*nominal, *[False] * (len(features) - len(nominal))])
     encoders = [
         Encoder.of_levels(_LEVELS) if own else Encoder.of(x)

@@ -16,7 +16,7 @@ _VERY_NEAR = 0.01  # the share of real rows that are nearer to another than this
 
 
 class Copying(NamedTuple):
-    """Each measure of the synthetic rows has its usual value: that of held-out rows, or among the real ones."""
+    """Each measure comes with its usual value: that of held-out rows, or among the real ones."""
 
     nearest: Array  # Gower's distance to the nearest real row
     usual: Array
@@ -84,7 +84,7 @@ def _hashed(x: Array, j: int) -> Array:
 
 
 def _matches(real: Sequence[Array], other: Sequence[Array] | None) -> tuple[Share, Share]:
-    """The other rows that match a real one in every cell, and in all but one. None stands for the real rows."""
+    """The rows that match a real one in every cell, and in all but one. None stands for the real rows."""
     real_total = np.sum(real, axis=0)
     total = real_total if other is None else np.sum(other, axis=0)
 

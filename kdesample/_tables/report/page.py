@@ -12,11 +12,13 @@ from kdesample._tables.report.writing import DISTANCE, headline, sections
 
 _PAIRS = 12
 _LEVELS = 8
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em; color: #222 }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em }
 .pictures { display: grid; grid-template-columns: repeat(auto-fill, minmax(250px, 1fr)); gap: 1.5em }
 figure { margin: 0 } figcaption, li { overflow-wrap: anywhere } small { color: #666; display: block }
-svg { width: 100%; font-size: 10px } .real { fill: #56B4E9; color: #2b7fb0 } .synthetic { fill: #D55E00; color: #D55E00 }
+svg { width: 100%; font-size: 10px }
+.real { fill: #56B4E9; color: #2b7fb0 } .synthetic { fill: #D55E00; color: #D55E00 }
 .problems { background: #fdf0e7; padding: 1em 1em 1em 2em } .fine { background: #eaf6ec; padding: 1em }
 """
 
@@ -27,7 +29,7 @@ def as_page(report: Report) -> str:
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>Synthetic data report</title>',
         '<meta name="viewport" content="width=device-width">',
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">",
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         f"<style>{_STYLE}</style><h1>Synthetic data report</h1><p>{headline(measures)}</p>",
         f'<ul class="problems">{_items(problems)}</ul>'
         if problems
@@ -41,7 +43,7 @@ def as_page(report: Report) -> str:
         parts.append(_figure(column.name, measures["columns"][column.name], picture))
     parts.append("</div>")
     if pairs := report.worst_pairs()[:_PAIRS]:
-        axes = "The first column rises to the right and the second upwards, with gaps last."
+        axes = "The first column runs to the right and the second upwards: by size or commonness, then gaps."
         parts.append(f'<h2>Pairs</h2><p>{legend} {axes}</p><div class="pictures">')
         for pair in pairs:
             shares = joint_shares(*(report.columns[j].binned(PAIR_BINS, MOST_ROWS) for j in pair))
@@ -57,8 +59,9 @@ def _items(lines: list[str]) -> str:
 
 
 def _figure(name: str, distances: dict[str, float], picture: str) -> str:
-    caption = f"<b>{escape(name)}</b><small>distance {distances['distance']:.3f}, chance {distances['chance']:.3f}</small>"
-    return f'<figure><figcaption>{caption}</figcaption><svg viewBox="0 0 250 130" role="img">{picture}</svg></figure>'
+    figures = "distance {distance:.3f}, chance {chance:.3f}".format(**distances)
+    caption = f"<figcaption><b>{escape(name)}</b><small>{figures}</small></figcaption>"
+    return f'<figure>{caption}<svg viewBox="0 0 250 130" role="img">{picture}</svg></figure>'
 
 
 def _box(table: int, x: float, y: float, width: float, height: float, opacity: float = 1) -> str:
@@ -107,7 +110,7 @@ def _grids(shares: Array) -> str:
             122 - height * (b + 1),
             width - 1,
             height - 1,
-            0.03 + 0.97 * share / grids.max(),
+            0.03 + 0.97 * (share / grids.max()) ** 0.6,
         )
         for (table, a, b), share in np.ndenumerate(grids)
     )

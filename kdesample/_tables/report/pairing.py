@@ -27,7 +27,9 @@ class Paired(NamedTuple):
             return cls(name, values, levels, False, sizes)
         if len({cells.values.dtype.kind in "mM" for cells in filled}) > 1:
             raise ValueError(f"column {name!r} holds dates or times in only one of the tables")
-        return cls(name, list(map(_floats, tables)), None, tables[0].values.dtype.kind == "M", sizes)
+        is_single = any(cells.values.dtype == np.float32 for cells in filled)  # whose digits a file rounds
+        values = [x.astype(np.float32 if is_single else float).astype(float) for x in map(_floats, tables)]
+        return cls(name, values, None, tables[0].values.dtype.kind == "M", sizes)
 
     @property
     def real(self) -> Array:

@@ -132,8 +132,8 @@ class Report:
             if breach.is_problem
         ]
         rules = [
-            f"{breach.found.rate:.1%} of synthetic rows break a rule that {1 - breach.usual.rate:.1%} of real ones "
-            f"keep: {breach.about}."
+            f"{breach.found.rate:.1%} of synthetic rows break a rule that "
+            f"{1 - breach.usual.rate:.1%} of real ones keep: {breach.about}."
             for breach in sorted(self.rules, key=lambda breach: -breach.found.rate)
             if breach.is_problem
         ]
@@ -189,7 +189,7 @@ _TABLES = ("real", "synthetic", "held-out")
 
 
 def _matched(table: Table, names: Sequence[Any], what: str, rng: np.random.Generator) -> list[Cells]:
-    """These columns, with the rows in random order. An apostrophe that kept text from being a formula goes."""
+    """These columns, with rows in random order, and no apostrophe that kept text from being a formula."""
     by_name = {_unquoted(cells.name): cells for cells in table.columns}
     order = rng.permutation(len(table))
     columns = []
@@ -220,7 +220,8 @@ def _effective_sizes(read: ReadTable, people: Sequence[Sequence[Array]], j: int)
 
 
 def _wrong(distances: Distances, place: Any) -> str:
-    return f"{distances.distance[place]:.0%} of rows are in the wrong bin, where chance would give {distances.chance[place]:.0%}"
+    chance = distances.chance[place]
+    return f"{distances.distance[place]:.0%} of rows are in the wrong bin, where chance gives {chance:.0%}"
 
 
 def _correlated(correlations: Correlations, pair: tuple[int, int]) -> str:

@@ -20,7 +20,7 @@ def sections(measures: Mapping[str, Any]) -> dict[str, list[str]]:
     found = {
         "Classifier": [f"AUC {measures['auc']:.2f} (0.5: it cannot tell the tables apart; 1: it always can)"],
         "Copying": [
-            f"closeness {measures['closeness']:.2f} (0.5: as near to real rows as other real ones are; 1: copies)",
+            f"closeness {measures['closeness']:.2f} (0.5: as near as real rows come; 1: copies)",
             copies.format(what="equal a real row", **measures["copies"]),
             copies.format(what="do in all cells but one", **measures["near_copies"]),
         ],

@@ -32,17 +32,23 @@ def add_arithmetic(rules: RuleSet, rows: Array, rng: np.random.Generator) -> Non
     for target in numbers if len(amounts) > 1 else ():
         if target in rules.formulas:
             continue
-        found = _best_for(target, variables, amounts, some, rng) or _conversion(
-            target, variables, amounts, some
-        )
-        if found:
+        best = _best_for(target, variables, amounts, some, rng)
+        for found in [*([best] if best else []), *_conversions(target, variables, amounts, some)]:
             forms.setdefault(frozenset([target, *found.sources]), []).append(found)
-    for relation in sorted(forms.values(), key=lambda relation: len(relation[0].sources)):
+    # Exact sums come first: a total is its parts' sum, even if each part is a share of it to the cent.
+    for relation in sorted(
+        forms.values(), key=lambda own: (_is_rounded(own[0], variables, some), len(own[0].sources))
+    ):
         for formula in _in_order_of_merit(_with_other_forms(relation, variables, some), variables, some, rng):
             possible = rules.can_compute(formula.target, formula.sources)
             if possible and (kept := verified(formula.target, formula.expression, variables, rows)):
                 rules.add_formula(kept)
                 break
+
+
+def _is_rounded(formula: Arithmetic, variables: Variables, rows: Array) -> bool:
+    misses = np.abs(rows[formula.target] - formula.expected(variables, rows))
+    return bool(np.nanquantile(misses, 0.75) > 0.01 * formula.tolerance)
 
 
 def _is_numeric_level(variables: Variables, v: int) -> bool:
@@ -86,31 +92,35 @@ def _best_for(
     return None
 
 
-def _conversion(
+def _conversions(
     target: int, variables: Variables, amounts: dict[int, Array], rows: Array
-) -> Arithmetic | None:
-    """The target as another number in other units, such as Fahrenheit for Celsius."""
+) -> Iterator[Arithmetic]:
+    """The target as a multiple of another number, perhaps shifted, as Fahrenheit is of Celsius."""
     present = np.flatnonzero(~np.isnan(amounts[target]))
     others = [v for v in amounts if v != target and variables[v].role == Role.NUMBER]
     if len(present) < LEAST_ROWS or not others or variables.column(target).is_temporal:
-        return None
+        return
     changes = np.diff([amounts[v][present[:_PAIRS]] for v in (target, *others)])
     ratios = changes[0] / np.where(changes[1:] == 0, np.nan, changes[1:])
     agreement = (np.abs(ratios[:, 1:] - ratios[:, :-1]) < 0.05 * np.abs(ratios[:, 1:])).mean(axis=1)
-    if agreement.max() < 0.4:
-        return None
-    source = others[np.argmax(agreement)]
-    x, y = (amounts[v][present][~np.isnan(amounts[source][present])] for v in (source, target))
-    rough = np.nanmedian(ratios[np.argmax(agreement)])
-    misses = np.abs(y - rough * x - np.median(y - rough * x))
-    usual = misses <= np.quantile(misses, 1 - 2 * MOST_EXCEPTIONS)
-    fitted = np.polynomial.Polynomial.fit(x[usual], y[usual], 1, full=True)[0].convert().coef[-1]
-    expressions = [
-        Operation("+" if shift > 0 else "-", Operation("*", slope, Name(source)), abs(shift))
-        for slope in _roundings(fitted)
-        for shift in _roundings(np.median(y - slope * x))
-    ]
-    return tightest(target, expressions, variables, rows)
+    for k in np.argsort(-agreement, kind="stable")[: min(np.count_nonzero(agreement >= 0.4), 3)].tolist():
+        both = present[~np.isnan(amounts[others[k]][present])]
+        x = amounts[others[k]][both]
+        y = amounts[target][both]
+        rough = y - np.nanmedian(ratios[k]) * x
+        misses = np.abs(rough - np.median(rough))
+        usual = misses <= np.quantile(misses, 1 - 2 * MOST_EXCEPTIONS)
+        fitted = np.polynomial.Polynomial.fit(x[usual], y[usual], 1, full=True)[0].convert().coef[-1]
+        expressions: list[Expression] = []
+        for slope in _roundings(fitted):
+            product = Operation("*", slope, Name(others[k]))
+            shifts = _roundings(np.median(y - slope * x))
+            expressions += [
+                product,
+                *(Operation("+" if c > 0 else "-", product, abs(c)) for c in shifts if c),
+            ]
+        if formula := tightest(target, expressions, variables, rows):
+            yield formula
 
 
 def _roundings(number: float) -> list[float]:
@@ -208,14 +218,17 @@ def _with_other_forms(relation: list[Arithmetic], variables: Variables, rows: Ar
 def _in_order_of_merit(
     relation: Sequence[Arithmetic], variables: Variables, rows: Array, rng: np.random.Generator
 ) -> list[Arithmetic]:
-    """First the form that keeps the others true, then the plain sum or product, then the last column's."""
+    """First a form that holds as rounded and keeps the others true, then a plain sum or product."""
 
-    def merit(formula: Arithmetic) -> tuple[float, float, int, int]:
+    def merit(formula: Arithmetic) -> tuple[bool, float, float, int, int]:
         made = {v: rng.permutation(rows[v]) for v in formula.sources}
         expected = formula.expected(variables, made)
         made[formula.target] = np.rint(expected) if variables.column(formula.target).step else expected
         broken = max(other.broken(variables, made).mean() for other in relation)
-        return round(broken, 1), formula.rate, _inversions(formula.expression), -formula.target
+        is_loose = (
+            formula.tolerance > strict_formula(formula.target, formula.expression, variables, rows).tolerance
+        )
+        return is_loose, round(broken, 1), formula.rate, _inversions(formula.expression), -formula.target
 
     return sorted(relation, key=merit)
 

@@ -104,6 +104,8 @@ def parse(text: str, variables: Variables) -> Comparison:
         names.append(name[1] or name[0])
         return f" _{len(names) - 1} "
 
+    if re.search(r"(?<![\w.])\d{4}[-/]\d\d?[-/]\d\d?\b", re.sub(r"`[^`]+`", "", text)):
+        raise ValueError("a rule cannot hold a date; put it in the column's bounds")
     # Names never reach Python's parser, so a column may be called `class` or `from`.
     plain = re.sub(r"`([^`]+)`|(?<![\w.])[^\W\d]\w*", set_aside, unicodedata.normalize("NFC", text))
     plain = re.sub(r"(?<![<>=!])=(?!=)", "==", " ".join(plain.split()))

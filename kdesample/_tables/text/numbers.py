@@ -39,7 +39,7 @@ def read_numbers(text: Text) -> Cells | None:
         re.sub(_ACCOUNTING, r"-\1\2", cell.replace(prefix, "").removesuffix(suffix)) for cell in text.sample
     ]
     numbers = list(filter(is_number, bare))
-    if 4 * len(numbers) < len(bare) or _are_codes(numbers, text):
+    if 4 * len(numbers) < len(bare) or _are_codes(numbers, text) or _are_phones(bare):
         return None
     cell = "t"
     affixes = {}
@@ -83,6 +83,12 @@ def _are_codes(numbers: Sequence[str], text: Text) -> bool:
     )
     (codes,) = text.fetch(f"coalesce({is_code}, false)", code=r"0\d+|\+\d{8,}|\d{30,}")
     return bool(codes.any())
+
+
+def _are_phones(cells: Sequence[str]) -> bool:
+    """Whether they are all long, and some are grouped as no number is, or end in a check letter."""
+    is_long = all(re.fullmatch(r"[+(]?\d([() -]{0,2}\d){6,}[A-Z]?", cell) for cell in cells)
+    return is_long and not all(map(is_number, cells))
 
 
 def _places(numbers: Sequence[str], mark: str) -> int | None:
