@@ -98,3 +98,14 @@ def visits(n, seed=0):
             "reading": np.where(broken, -200, rng.normal(40, 8, n).round(1)),
         }
     )
+
+
+def clinic(n):
+    """Visits with a bill each, by patients who have four."""
+    rng = np.random.default_rng(0)
+    who = np.arange(n) // 4
+    patients = pd.DataFrame(
+        {"patient": [f"P{1000 + k}" for k in who], "salary": rng.lognormal(10, 0.3, n)[who]}
+    )
+    bills = orders(n)[["product", "price", "quantity", "total", "status", "reason"]]
+    return pd.concat([patients, visits(n), bills], axis=1)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from known_tables import orders, people, visits
+from known_tables import clinic, orders, people
 
 import kdesample as ks
 
@@ -25,6 +25,16 @@ def test_every_type_of_column_migrates_from_format_1():
     new = ks.load(folder / "typed-format-1.npz").sample(20, rng=0)
     assert new.to_csv(index=False, lineterminator="\n") == (folder / "typed-format-1-sample.csv").read_text()
     assert new.band.cat.categories.closed == "right" and str(new.zoned.dt.tz) == "Asia/Tokyo"
+
+
+def test_a_file_of_format_2_opens_whole():
+    """It has a core, followers on several scales, a calendar, each kind of rule, and people."""
+    folder = Path(__file__).parents[1] / "data"
+    model = ks.load(folder / "clinic-format-2.npz")
+    assert model.logpdf(clinic(400)) == pytest.approx(np.load(folder / "clinic-format-2-logpdf.npy"))
+    new = model.sample(300, rng=0)
+    assert new.dtypes.equals(clinic(400).dtypes) and (new.groupby("patient").salary.nunique() == 1).all()
+    assert (new.start <= new.end).all() and np.allclose(new.total, new.price * new.quantity)
 
 
 def damaged(array):
@@ -47,7 +57,7 @@ def named_arrays(record, path=()):
             yield from named_arrays(value, (*path, key))
 
 
-@pytest.mark.parametrize("table", [people(150), orders(400), visits(600)], ids=["people", "orders", "visits"])
+@pytest.mark.parametrize("table", [people(150), orders(400), clinic(400)], ids=["people", "orders", "clinic"])
 def test_every_array_is_checked(table, tmp_path):
     path = tmp_path / "model.npz"
     ks.Synthesizer().fit(table).save(path)

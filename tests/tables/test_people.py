@@ -33,6 +33,8 @@ def repeated(values, header="v"):
         (made("zh_CN", "name"), r"[一-鿿]+"),
         (["BERG, ANA", "COSTA, BEN", "DIAZ, CHLOE"], r"\w+, \w+"),
         (["Lincoln", "Jackson", "Madison"], r"\w+"),
+        (made("en_US", "user_name"), r"\w+"),
+        (made("el_GR", "street_address"), r"\D+ \d.*"),
         (made("de_DE", "street_address"), r"\D+ \d.*"),
         (made("fr_FR", "email"), r"\S+@example\.com"),
         (made("pl_PL", "phone_number"), r"[+\d ]{9,}"),
@@ -66,6 +68,9 @@ def test_identifiers_are_replaced_in_their_own_form_under_any_header(values, for
         ("v", ["Classic Cars", "Model 3 Long Range", "Room 101"]),
         ("v", ["10000-20000", "20000-30000", "100000-149999"]),
         ("v", [1_700_000_000 + 86_413 * k for k in range(30)]),
+        ("v", ["2019-20", "2020-21", "2024-W03", "0600-1400", "20.000-30.000"]),
+        ("brand", ["Hugo Boss", "Calvin Klein", "Ralph Lauren"]),
+        ("mobile_os", ["iOS 17", "Android 14"]),
         ("Street", ["Paved", "Gravel"]),
         ("YEAR_ID", [2003, 2004, 2005]),
         ("product_id", list(range(100, 130))),
@@ -198,3 +203,29 @@ def test_half_of_all_guesses_match_the_models_filter():
     replacement = ks.Synthesizer().fit(patients(2000))._model.columns[1].replacement
     guesses = [f"+43 661 {k}" for k in range(10**6, 10**6 + 20_000)]
     assert replacement.allows(guesses).mean() == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("branch_phone", [f"448-549-{k:04d}" for k in range(30)]),
+        ("store_manager", made("en_US", "last_name")),
+        ("Kundennummer", list(range(40_000, 40_030))),
+        ("patient", list(range(500, 530))),
+    ],
+)
+def test_a_header_is_about_its_last_word(header, values):
+    assert not ks.Synthesizer().fit(repeated(values, header)).sample(300, rng=0)[header].isin(values).any()
+
+
+def test_whatever_has_a_salary_of_its_own_is_a_person():
+    table = patients(100).drop(columns="phone").rename(columns={"patient_id": "v"})
+    new = ks.Synthesizer().fit(table).sample(2000, rng=0)
+    assert not new.v.isin(table.v).any() and new.salary.isin(table.salary).mean() < 0.02
+
+
+@pytest.mark.parametrize("header", ["city", "q7"])
+def test_a_stray_person_in_a_long_list_does_not_come_back(header):
+    strays = ["448-549-0743", "Jennifer Arellano", *(["Ask Garcia"] if header == "q7" else [])]
+    table = pd.DataFrame({header: [f"Option {c}" for c in "ABCDEFGHIJ"] * 30 + strays})
+    assert not ks.Synthesizer().fit(table).sample(5000, rng=0)[header].isin(strays).any()

@@ -100,3 +100,28 @@ def test_nearest_distances_are_scipys():
     )
     others = np.sort(cdist(table[:99], table, "cityblock"))[:, 1]
     assert nearest_distances(table.T.copy(), table[:99].T, True) == pytest.approx(others / 4, abs=1e-6)
+
+
+def payroll(seed):
+    rng = np.random.default_rng(seed)
+    pay = np.repeat(rng.lognormal(8, 0.4, 50).round(2), 12)
+    ids = np.repeat(100 * seed + np.arange(50), 12)
+    return pd.DataFrame(
+        {"employee_id": ids, "pay": pay, "net": (0.7 * pay + rng.normal(0, 20, 600)).round(2)}
+    )
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_chance_is_that_of_the_number_of_people(seed):
+    assert ks.report(payroll(0), payroll(seed)).problems == []
+
+
+def test_real_people_under_new_ids_are_found():
+    disguised = payroll(1).assign(pay=payroll(0).pay, net=payroll(0).net + 1, x=1)
+    assert "real person's constant cells" in " ".join(ks.report(payroll(0).assign(x=2), disguised).problems)
+
+
+def test_another_tools_flags_and_infinities_are_read():
+    other = people(2000, 1).astype({"tall": int})
+    other.loc[3, "weight"] = np.inf
+    assert ks.report(people(2000), other).problems == []

@@ -8,9 +8,11 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.identities.forms import Form
+from kdesample._tables.identities.headers import Hints
 from kdesample._tables.identities.lexicon import is_filler
 
-_MOST_CHANGES = 0.1  # the share of people in whose rows a constant column may differ, by error or by age
+_MOST_CHANGES = 0.4  # the share of people in whose rows a constant column may differ, as after a raise
+_LEAST_PEOPLE = 10
 
 
 class Group(NamedTuple):
@@ -37,6 +39,25 @@ def one_row_each(people: Array) -> Array:
     return np.sort(np.unique(people, return_index=True)[1])
 
 
+def unmarked_keys(table: Sequence[Cells], free: Sequence[int]) -> list[int]:
+    """The `free` columns that are people, whatever their form: each value has its own salary or the like."""
+    hints = {j: Hints.of(table[j].name) for j in free}
+    personal = [j for j in free if hints[j].personal and table[j].labels is None]
+    keys = []
+    for j in free if personal else ():
+        cells = table[j]
+        is_labelled = cells.labels is not None or cells.values.dtype.kind in "iu"
+        if is_labelled and not (hints[j].thing or hints[j].quantity or hints[j].personal):
+            people = people_of(cells)
+            count = people.max() + 1
+            fine = [k for k in personal if 2 * len(np.unique(table[k].present)) > count]
+            if _LEAST_PEOPLE <= count < len(cells) / 1.5 and any(
+                _is_constant(table[k], people) for k in fine
+            ):
+                keys.append(j)
+    return keys
+
+
 def find_groups(table: Sequence[Cells], forms: Mapping[int, Form]) -> tuple[list[Group], Array]:
     """The groups, the coarsest first, and each row's person in each. `forms` has the identifying columns."""
     people = {j: people_of(table[j]) for j in forms}
@@ -60,7 +81,7 @@ def find_groups(table: Sequence[Cells], forms: Mapping[int, Form]) -> tuple[list
 
 
 def _is_constant(cells: Cells, people: Array) -> bool:
-    """Whether nearly everyone has one value, gaps apart, where shuffled cells would not."""
+    """Whether most people have one value, gaps apart, where shuffled cells would not."""
     people = people[~cells.missing]
     values = cells.present
     sizes = np.bincount(people)
@@ -74,7 +95,7 @@ def _is_constant(cells: Cells, people: Array) -> bool:
     if seen > _MOST_CHANGES * np.count_nonzero(sizes > 1):
         return False
     by_chance = changes(np.random.default_rng(0).permutation(values))
-    return by_chance >= max(2, 5 * seen)
+    return by_chance >= max(2, 2.5 * seen)
 
 
 def count_sharers(values: Array, people: Array) -> Array:

@@ -12,11 +12,12 @@ from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.source import SourceType
 from kdesample._tables.columns.building import fit_column, fit_identifiers
 from kdesample._tables.columns.column import Column
-from kdesample._tables.columns.groups import count_sharers, find_groups, one_row_each
+from kdesample._tables.columns.groups import count_sharers, find_groups, one_row_each, unmarked_keys
 from kdesample._tables.columns.kinds import MOST_LEVELS, form_to_replace, infer_kind, plain_form
 from kdesample._tables.columns.levels import OTHER
 from kdesample._tables.columns.numbers import Numbers
 from kdesample._tables.columns.variables import Variables
+from kdesample._tables.identities.forms import Form
 from kdesample._tables.identities.judging import secret_labels
 
 _MANY_PEOPLE = 10  # among fewer, such as three clerks, a label that only one has is no secret
@@ -42,6 +43,8 @@ class ReadTable(NamedTuple):
 def read_columns(table: Sequence[Cells], options: ColumnOptions, rng: np.random.Generator) -> ReadTable:
     judged = [form_to_replace(cells, options.kind(cells.name)) for cells in table]
     forms = {j: form for j, form in enumerate(judged) if form}
+    free = [j for j, cells in enumerate(table) if j not in forms and options.kind(cells.name) is None]
+    forms |= dict.fromkeys(unmarked_keys(table, free), Form.CODE)
     groups, people = find_groups(table, forms)
     owners = {j: g for g, group in enumerate(groups) for j in group.columns}
     firsts = [one_row_each(own) for own in people]

@@ -15,11 +15,14 @@ _ENDINGS = """
 WORD = re.compile(r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0dff\u0e00-\u0e7f'\u2019])+")
 IDEOGRAPHS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]+")
 EMAIL = re.compile(r"[^\s@<>]+@[^\s@<>]+\.\w+")
-URL = re.compile(r"https?://\S+")
+URL = re.compile(r"(https?://|www\.)\S+")
+PHONE = re.compile(r"\+\d.{6,}|\(?\d{3}\)?[ .-]\d{2,3}[ .-]\d{4}.*")  # or a social security number
+_HANDLE = re.compile(r"@\w{3,}")
 IP_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
 HEXADECIMAL = re.compile(r"\{?[\da-f]{12,}\}?|\{?[\da-f]{0,12}([:.-][\da-f]{0,12}){2,}\}?", re.IGNORECASE)
 _DIGITS = re.compile(r"[+(]?\d([() ./-]{0,2}\d){6,}( ?(x|ext\.?) ?\d+)?")
-_BAND = re.compile(r"([1-9]\d*[01]|0) ?- ?([1-9]\d*(00|99))")
+_BAND = re.compile(r"[\d.,]*(00|01|30|^0) ?- ?[\d.,]*(00|99|30)")
+_PERIOD = re.compile(r"([A-Z]{1,2} ?)?(19|20)\d\d[-/ ]?[WQHM]?\d\d?")
 _DATE = re.compile(r"(19|20)\d\d([-/.]?(19|20)\d\d|[-/.]\d\d?[-/.]\d\d?)|\d\d?[-/.]\d\d?[-/.](19|20)\d\d")
 _CODE = re.compile(r"[A-Z\d]+([ ./-][A-Z\d]+)*|[\w+/=-]{16,}", re.ASCII)
 _EASTERN_STREET = re.compile(r"[路街巷道号號丁番로길]")
@@ -39,9 +42,9 @@ def form_of(label: str) -> Form | None:
     if EMAIL.search(label):
         return Form.EMAIL
     digits = sum(map(str.isdigit, label))
-    if URL.fullmatch(label) or IP_ADDRESS.match(label):
+    if URL.fullmatch(label) or _HANDLE.fullmatch(label) or IP_ADDRESS.match(label):
         return Form.CODE
-    if not digits or _BAND.fullmatch(label) or _DATE.fullmatch(label):
+    if not digits or any(pattern.fullmatch(label) for pattern in (_BAND, _PERIOD, _DATE)):
         return None
     is_hexadecimal = HEXADECIMAL.fullmatch(label) and sum(map(str.isalnum, label)) >= 12
     if _DIGITS.fullmatch(label) or is_hexadecimal or (_CODE.fullmatch(label) and digits >= 6):
@@ -104,10 +107,24 @@ def name_score(label: str) -> float:
         is_known and word not in lexicon.ordinary_words() for word, is_known in zip(words, known, strict=True)
     ]
     if not any(unusual):
-        return 0.0
+        return 0.9 if len(words) == 1 and label.islower() and _is_run_together(words[0]) else 0.0
     if len(words) == 1:
         return 1.0 if marked or len(words[0]) > 2 else 0.3
     has_first = any(word in first for word, is_unusual in zip(words, unusual, strict=True) if is_unusual)
     if has_first and sum(known) >= 2:
         return 1.0
     return 0.6 if has_first or marked or sum(unusual) >= 2 else 0.25
+
+
+def _is_run_together(word: str) -> bool:
+    """As in a login: a first name or an initial, and then a surname."""
+    first, last = lexicon.all_names()
+    splits = range(1, len(word) - 3)
+    return any(word[k:] in last and (k == 1 or (k > 2 and word[:k] in first)) for k in splits)
+
+
+def count_names(label: str) -> int:
+    """How many of its capitalised words are names, and no ordinary word."""
+    first, last = lexicon.all_names()
+    words = [folded(word) for word in name_words(label) if len(word) > 2 and word[0].isupper()]
+    return sum((word in first or word in last) and word not in lexicon.ordinary_words() for word in words)

@@ -5,35 +5,39 @@ import unicodedata
 from typing import Any, NamedTuple
 
 _PEOPLE = (
-    "user|customer|cust|client|patient|employee|emp|staff|student|person|contact|owner|author|passenger|member"
-    "|doctor|physician|nurse|teacher|manager|agent|rep|driver|guest|buyer|seller|respondent|participant|subject"
-    "|household|account|acct|card|passport|policy|kunde|mitarbeiter|cliente|paciente"
+    "user|customer|cust|client|patient|pat|employee|emp|staff|student|person|contact|owner|author|passenger"
+    "|member|doctor|physician|nurse|teacher|manager|agent|rep|driver|guest|buyer|seller|respondent"
+    "|participant|subject|household|account|acct|card|passport|policy|kunden?|personal|mitarbeiter|cliente"
 )
-_FULL_NAME = re.compile(
-    rf"""({_PEOPLE}|first|last|full|given|family|middle|maiden|sur|nick|vor|nach)\ ?name$
-    | ^(prénom|cognome|apellidos?|achternaam|имя|фамилия|фио|姓名|氏名|名前|이름)$""",
-    re.VERBOSE,
+_THINGS = (
+    "city|town|state|country|county|region|province|district|place|location|origin|dest|destination|station"
+    "|airport|make|model|brand|manufacturer|colou?r|product|item|sku|article|artikel|category|class|type"
+    "|status|store|shop|branch|department|dept|center|centre|hospital|school|species|breed|variety|team|job"
+    "|title|role|grade|diagnosis|procedure|drug|ndc|zip|postal|post|isbn|ean|upc|version|os|plan|band|range"
+    "|level|shift|stadt|ort|land|marke|farbe|ville|pays|ciudad|pais|città|город|城市"
 )
-_PERSON = re.compile(rf"({_PEOPLE})s?$|\b(names?|nom|nome|nombre|naam|by|to|from|who)$")
-_THING = re.compile(
-    r"""\b(city|town|state|country|county|region|province|district|place|location|origin|destination|station|airport
-    |make|model|brand|manufacturer|colou?r|product|item|sku|article|category|class|type|status|store|shop|branch
-    |department|dept|species|breed|variety|team|zip|zipcode|postcode|postal|isbn|ean|upc|version|band|range|level
-    |stadt|ort|land|marke|farbe|ville|pays|ciudad|pais|città|город|城市)s?\b""",
-    re.VERBOSE,
+_QUANTITIES = (
+    "year|quarter|qtr|month|week|day|date|hour|minute|second|time|timestamp|epoch|step|period|rank|age|count"
+    "|amount|total|sum|revenue|sales|price|cost|value|income|salary|budget|gross|cap|assets|population|pop"
+    "|gdp|byte|size|volume|view|area|distance|duration|score|line"
 )
-_QUANTITY = re.compile(
-    r"""\b(year|quarter|qtr|month|week|day|date|hour|minute|second|time|timestamp|epoch|step|period|rank|age|count
-    |amount|total|sum|revenue|sales|price|cost|value|income|salary|budget|gross|cap|assets|population|pop|gdp|byte
-    |size|volume|view|area|distance|duration|score|line)s?\b""",
-    re.VERBOSE,
-)
-_ID = re.compile(
-    r"^id\b|\b(id|uuid|guid|ssn|iban|mrn)$"
-    rf"|({_PEOPLE}|order|invoice|nhs|security) ?(id|no|nr|num|number|code|key|ref)$"
-)
-_CONTACT = re.compile(r"phone|mobile|\btel\b|tel[eé]fono?|\bfax\b|passport|\baddr|adress|\bstreet")
-_COMMENT = re.compile(r"comment|\bnotes?\b|remark|feedback|message|\btext\b|specify|bemerkung|kommentar")
+_NUMBER = "id|no|nr|num|number|nummer|code|key|ref"
+# A header is about its last word: a "store manager" is a person, and a "customer city" is a place.
+_PATTERNS = {
+    "name": rf"({_PEOPLE}|first|last|full|given|family|middle|maiden|sur|nick|screen|vor|nach) ?name$"
+    r"|^(prénom|cognome|apellidos?|achternaam|имя|фамилия|фио|姓名|氏名|名前|이름)$",
+    "person": rf"({_PEOPLE})s?$|\b(names?|nom|nome|nombre|naam|by|to|from|who)$",
+    "thing": rf"\b({_THINGS})s? ?({_NUMBER}|name)?$",
+    "quantity": rf"\b({_QUANTITIES})s?\b",
+    "id": rf"^id\b|\b(id|uuid|guid|ssn|iban|mrn|login|handle|token)$"
+    rf"|({_PEOPLE}|order|invoice|nhs) ?({_NUMBER})$",
+    "own_id": rf"^id$|\b(ssn|iban|mrn|login|handle)$|\b({_PEOPLE}) ?({_NUMBER})$",
+    "someone": rf"^({_PEOPLE})$",
+    "contact": r"(phone|mobile|\btel|tel[eé]fono?|\bfax|passport|\baddr|add?resse?|\bstreet)"
+    rf" ?({_NUMBER}|line)?$",
+    "personal": r"salary|wage|\bincome|\bpay$|birth|\bborn|\bdob\b|gehalt|geburt|salaire|naissance",
+    "comment": r"comment|\bnotes?\b|remark|feedback|message|\btext\b|specify|bemerkung|kommentar",
+}
 
 
 class Hints(NamedTuple):
@@ -42,18 +46,15 @@ class Hints(NamedTuple):
     thing: bool
     quantity: bool
     id: bool
+    own_id: bool  # of a person
+    someone: bool  # it is only a word such as "patient"
     contact: bool
+    personal: bool  # such as a salary or a date of birth
     comment: bool
 
     @classmethod
     def of(cls, header: Any) -> "Hints":
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", unicodedata.normalize("NFC", str(header)))
         words = spaced.lower().rstrip("0123456789 ").strip()  # "address line" for AddressLine2
-        name, thing, quantity, is_id, contact, comment = (
-            bool(pattern.search(words))
-            for pattern in (_FULL_NAME, _THING, _QUANTITY, _ID, _CONTACT, _COMMENT)
-        )
-        person = not thing and bool(
-            _PERSON.search(words) or (is_id and re.search(rf"^id$|\b({_PEOPLE})", words))
-        )
-        return cls(name, person, thing and not name, quantity, is_id, contact, comment)
+        hints = cls(**{name: bool(re.search(pattern, words)) for name, pattern in _PATTERNS.items()})
+        return hints._replace(person=hints.person and not hints.thing)

@@ -9,12 +9,13 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import LARGEST_INTEGER, Cells
 from kdesample._tables.identities import lexicon
-from kdesample._tables.identities.forms import Form, form_of, name_score, name_words
+from kdesample._tables.identities.forms import PHONE, Form, count_names, form_of, name_score, name_words
 from kdesample._tables.identities.headers import Hints
 from kdesample._tables.identities.lexicon import folded, is_filler
 
 _JUDGED = 1000  # distinct labels, from all over the column
 _ANSWERS = {"yes", "no", "y", "n", "true", "false"}  # as under "has email"
+_MANY_LABELS = 20
 _LONG_TAIL = 8  # labels that people share, among which a rare one is no surprise
 
 
@@ -28,11 +29,9 @@ def identifying_form(cells: Cells) -> Form | None:
     rows = {cells.labels[code]: count for code, count in labelled if not is_filler(cells.labels[code])}
     if {label.lower() for label in rows} <= _ANSWERS:
         return None
-    return (
-        _common_form(rows, hints)
-        or _by_header(list(rows), hints)
-        or (Form.NAME if _are_names(rows, hints) else None)
-    )
+    if form := _common_form(rows, hints) or _by_header(list(rows), hints):
+        return form
+    return Form.NAME if _are_names(rows, hints) else _by_variety(list(rows), hints)
 
 
 def _common_form(rows: dict[str, int], hints: Hints) -> Form | None:
@@ -43,34 +42,47 @@ def _common_form(rows: dict[str, int], hints: Hints) -> Form | None:
 
 
 def _own_form(label: str, hints: Hints) -> Form | None:
-    """Under a header such as "sku", a code is a thing's, unless it is as long as a card's."""
+    """Under a header such as "sku", a code is a thing's, unless it is written as a phone or a card is."""
     form = form_of(label)
-    if (
-        hints.thing
-        and form == Form.CODE
-        and len(label) < 15
-        and not re.match(r"\+|\d{3}-\d\d-\d{4}|\d+\.\d+\.\d+\.", label)
-    ):
-        return None
-    return form
+    is_short_code = form == Form.CODE and len(label) < 15 and not PHONE.fullmatch(label)
+    return None if is_short_code and (hints.thing or hints.quantity) else form
 
 
 def _by_header(labels: Sequence[str], hints: Hints) -> Form | None:
-    numbered = np.mean([bool(re.search(r"\d", label)) for label in labels]) > 0.5
+    digits = np.median([sum(map(str.isdigit, label)) for label in labels])
     if hints.thing:
         return None
-    if hints.contact and numbered:
-        return Form.ADDRESS if np.mean([len(name_words(label)) for label in labels]) >= 1.5 else Form.CODE
-    if hints.name:
-        return Form.CODE if numbered else Form.NAME
-    if hints.id and (hints.person or (len(labels) >= 10 and not hints.quantity)):
-        return Form.CODE
+    if hints.contact and digits and np.mean([len(name_words(label)) for label in labels]) >= 1.5:
+        return Form.ADDRESS
+    if hints.name and not digits:
+        return Form.NAME
+    is_id = hints.own_id or (hints.id and len(labels) >= 10 and not hints.quantity)
     # Under "customer", C1042 is a person, but "returning" is a category.
-    return (
-        Form.CODE
-        if hints.person and np.mean([bool(re.search(r"\d{3}", label)) for label in labels]) > 0.5
-        else None
-    )
+    is_numbered = (hints.person and digits >= 3) or (hints.contact and digits >= 5)
+    return Form.CODE if hints.name or is_id or is_numbered else None
+
+
+def _by_variety(labels: Sequence[str], hints: Hints) -> Form | None:
+    """Many labels that no list explains: random tokens, or streets with house numbers in any language."""
+    if hints.thing or len(labels) < _MANY_LABELS:
+        return None
+    token = re.compile(r"[\da-f]{8,}|[\w+/=-]{16,}", re.ASCII)
+    if (
+        len(set(map(len, labels))) == 1
+        and all(map(token.fullmatch, labels))
+        and len({x[:3] for x in labels}) > 10
+    ):
+        return Form.CODE
+    numbered = [
+        label
+        for label in labels
+        if re.search(r"(?<![A-Za-z\d.])\d+(?![A-Za-z%]{2})", label) and name_words(label)
+    ]
+    words = {tuple(name_words(label)) for label in numbered}
+    numbers = {tuple(re.findall(r"\d+", label)) for label in numbered}
+    has_words = np.median([sum(map(str.isalpha, label)) for label in labels]) >= 4
+    is_varied = min(len(words), 2 * len(numbers)) > 0.6 * min(len(labels), 100)
+    return Form.ADDRESS if has_words and is_varied and len(numbered) > 0.7 * len(labels) else None
 
 
 def _are_names(rows: dict[str, int], hints: Hints) -> bool:
@@ -84,7 +96,7 @@ def _are_names(rows: dict[str, int], hints: Hints) -> bool:
     is_full = np.mean([len(name_words(label)) > 1 for label in labels]) > 0.5
     public = np.mean([folded(label) in lexicon.public_labels() for label in labels])
     if hints.thing:
-        return bool(is_full and score > 0.8 and public < 0.2)
+        return bool(is_full and score > 0.8 and public < 0.2 and len(labels) >= _MANY_LABELS)
     if hints.person:
         return bool(score >= 0.3 or (len(labels) >= 10 and public < score))
     lower_case = np.mean([label.islower() for label in labels]) > 0.5
@@ -103,11 +115,10 @@ def _are_ids(distinct: Array, counts: Array, hints: Hints) -> bool:
     if distinct[-1] > 1e19 or (len(distinct) <= 2 and distinct[-1] < 100):  # or flags, as under "has id"
         return False
     harmless = hints.thing or hints.quantity
-    if hints.id and (
-        hints.person or (len(distinct) >= 10 and (not harmless or (hints.thing and counts.max() == 1)))
-    ):
+    is_key = len(distinct) >= 10 and (not harmless or (hints.thing and counts.max() == 1))
+    if hints.own_id or (is_key and (hints.id or (hints.someone and distinct[0] >= 100))):
         return True
-    if hints.contact and np.median(distinct) >= 1e5:
+    if hints.contact and not hints.quantity and np.median(distinct) >= 1e5:
         return True
     row_numbers = (
         counts.max() == 1 and len(distinct) >= 10 and 0 <= distinct[0] <= distinct[-1] <= len(distinct)
@@ -146,12 +157,13 @@ def secret_labels(header: object, labels: Sequence[str], people: Array) -> Array
     )
     n_public = sum(folded(label) in public and not is_filler(label) for label in labels)
     of_things = hints.thing or n_public >= max(3, 0.4 * len(labels))
+    has_names = sum(count_names(label) > 0 for label in shared) > 0.2 * len(shared)
     cases = {label.islower() for label in shared}
     for i in lone:
         label = labels[i]
         fits_in = is_list and _length(label) <= longest and label.islower() in cases
         is_thing = of_things and _length(label) <= max(longest, 4)
-        is_name = _length(label) > 1 and not hints.thing and name_score(label) == 1
+        is_name = _length(label) > 1 and count_names(label) > (1 if of_things or has_names else 0)
         is_personal = hints.comment or is_name or (sum(map(str.isdigit, label)) >= 7 and not hints.thing)
         secret[i] = folded(label) not in public and (is_personal or not (fits_in or is_thing))
     return secret

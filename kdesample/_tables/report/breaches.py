@@ -58,7 +58,9 @@ def real_identifiers(read: ReadTable, real: Sequence[Cells], synthetic: Sequence
         elif _strangers_share(column.replacement.form, list(values), usual):
             is_problem = found.exceeds(usual, 0.01 + 2 * usual.rate)
         else:
-            is_problem = found.hits > 0
+            is_problem = found.hits > (
+                max(2, 0.05 * found.rows) if column.replacement.form == Form.NAME else 0
+            )
         breaches.append(Breach(str(column.name), found, usual, is_problem))
     return breaches
 

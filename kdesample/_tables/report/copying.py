@@ -22,22 +22,19 @@ class Copying(NamedTuple):
     usual: Array
     exact: tuple[Share, Share]  # rows that equal a real one
     nudged: tuple[Share, Share]  # and that do in all cells but at most one
+    people: tuple[Share, Share]  # people whose constant columns all equal a real person's
 
     @classmethod
-    def of(cls, columns: Sequence[Paired]) -> "Copying":
-        """For rows in random order."""
-        real, synthetic, *held_out = _scaled(columns)
+    def of(cls, columns: Sequence[Paired], firsts: Sequence[Array], constant: Sequence[int]) -> "Copying":
+        """For shuffled rows. `firsts` has a row of each person in each table; `constant`, their columns."""
+        each_once = [column.take(firsts) for column in columns]
+        real, synthetic, *held_out = _scaled(each_once)
         probes = int(np.clip(_WORK / real.size, 200, _PROBES))
         nearest = nearest_distances(real, synthetic[:, :probes], False)
         usual = nearest_distances(real, (held_out or [real])[0][:, :probes], not held_out)
-        hashes = [
-            [_hashed(x, j) for j, x in enumerate(table)]
-            for table in zip(*(c.tables for c in columns), strict=True)
-        ]
-        found, expected = (
-            _matches(hashes[0], other) for other in (hashes[1], hashes[2] if held_out else None)
-        )
-        return cls(nearest, usual, (found[0], expected[0]), (found[1], expected[1]))
+        exact, nudged = _copies(columns)
+        people = _copies([each_once[j] for j in constant])[0] if constant else (Share(0, 1), Share(0, 1))
+        return cls(nearest, usual, exact, nudged, people)
 
     @property
     def closeness(self) -> float:
@@ -48,16 +45,15 @@ class Copying(NamedTuple):
         edge = np.quantile(self.usual, _VERY_NEAR, method="higher")
         found, usual = (Share(int((own < edge).sum()), len(own)) for own in (self.nearest, self.usual))
         measures = [
-            (*self.exact, 0.005, "equal a real row"),
-            (*self.nudged, 0.005, "are a real row with at most one cell changed"),
-            (found, usual, 0.03, "are very near to a real row"),
+            (*self.exact, 0.005, "rows equal a real row"),
+            (*self.nudged, 0.005, "rows are a real row with at most one cell changed"),
+            (*self.people, 0.01, "people have all of a real person's constant cells"),
+            (found, usual, 0.03, "rows are very near to a real row"),
         ]
         for found, usual, margin, what in measures:
             # Where real rows often recur, as in a table of a few categories, a copy says nothing of anyone.
             if found.exceeds(usual, margin + 2 * usual.rate):
-                return [
-                    f"{found.rate:.1%} of synthetic rows {what}, where chance would give {usual.rate:.1%}."
-                ]
+                return [f"{found.rate:.1%} of synthetic {what}, where chance would give {usual.rate:.1%}."]
         return []
 
 
@@ -81,6 +77,15 @@ def _hashed(x: Array, j: int) -> Array:
     for _ in range(2):
         bits = (bits ^ bits >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
     return bits
+
+
+def _copies(columns: Sequence[Paired]) -> tuple[tuple[Share, Share], tuple[Share, Share]]:
+    """The exact copies and the nudged ones, each as found and as usual."""
+    tables = zip(*(column.tables for column in columns), strict=True)
+    real, synthetic, *held_out = ([_hashed(x, j) for j, x in enumerate(table)] for table in tables)
+    found = _matches(real, synthetic)
+    usual = _matches(real, held_out[0] if held_out else None)
+    return (found[0], usual[0]), (found[1], usual[1])
 
 
 def _matches(real: Sequence[Array], other: Sequence[Array] | None) -> tuple[Share, Share]:

@@ -10,7 +10,7 @@ from kdesample._tables.cells.cells import Cells
 
 
 class Paired(NamedTuple):
-    """As floats, with NaN for a gap. Categories are numbered from the commonest."""
+    """As floats, with NaN for a gap. Categories are numbered from the commonest in both tables."""
 
     name: str
     tables: Sequence[Array]  # the real one, the synthetic one, and perhaps held-out rows
@@ -19,10 +19,11 @@ class Paired(NamedTuple):
     sizes: Array  # how many independent cells the real and the synthetic ones are worth
 
     @classmethod
-    def of(cls, tables: Sequence[Cells], sizes: Array) -> "Paired":
+    def of(cls, tables: Sequence[Cells]) -> "Paired":
+        sizes = np.array([len(cells) for cells in tables[:2]])
         name = str(tables[0].name)
         filled = [cells for cells in tables if not cells.missing.all()]
-        if any(cells.labels is not None or cells.values.dtype == bool for cells in filled):
+        if any(cells.labels is not None for cells in filled) or all(c.values.dtype == bool for c in filled):
             values, levels = _ranked_levels(tables)
             return cls(name, values, levels, False, sizes)
         if len({cells.values.dtype.kind in "mM" for cells in filled}) > 1:
@@ -38,6 +39,9 @@ class Paired(NamedTuple):
     @property
     def synthetic(self) -> Array:
         return self.tables[1]
+
+    def take(self, rows: Sequence[Array]) -> "Paired":
+        return self._replace(tables=[x[own] for x, own in zip(self.tables, rows, strict=True)])
 
     def cuts(self, count: int) -> Array:
         """Between at most `count` bins: quantile ranges of the real column, or its commonest levels."""
@@ -78,7 +82,7 @@ def _floats(cells: Cells) -> Array:
     kind = cells.values.dtype.kind
     if kind in "mM":
         values = values.astype(f"{kind}8[us]").astype(np.int64) / 8.64e10
-    return np.where(cells.missing, np.nan, values)
+    return np.where(cells.missing, np.nan, values.astype(float))
 
 
 def _ranked_levels(tables: Sequence[Cells]) -> tuple[list[Array], list[str]]:
@@ -91,7 +95,7 @@ def _ranked_levels(tables: Sequence[Cells]) -> tuple[list[Array], list[str]]:
         coded.append(np.array([codes.setdefault(label, len(codes)) for label in labels], np.int64)[which])
     counts = sum(
         np.bincount(own[~cells.missing], minlength=len(codes)) * weight
-        for own, cells, weight in zip(coded, tables, (1, 1e-9), strict=False)
+        for own, cells, weight in zip(coded, tables, (1 / len(tables[0]), 1 / len(tables[1])), strict=False)
     )
     order = np.argsort(-counts, kind="stable")
     ranks = np.argsort(order)

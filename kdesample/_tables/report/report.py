@@ -12,13 +12,14 @@ from kdesample._base.types import Array, Data
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.table import Table
 from kdesample._tables.columns.column import Column
-from kdesample._tables.columns.groups import people_of
+from kdesample._tables.columns.groups import one_row_each, people_of
 from kdesample._tables.columns.levels import Levels
-from kdesample._tables.columns.reading import ColumnOptions, ReadTable, read_columns
+from kdesample._tables.columns.reading import ColumnOptions, read_columns
 from kdesample._tables.report.breaches import Breach, broken_rules, real_identifiers
 from kdesample._tables.report.classifier import Detection, detect
 from kdesample._tables.report.copying import Copying
 from kdesample._tables.report.distances import (
+    COLUMN_BINS,
     Correlations,
     Distances,
     column_distances,
@@ -82,32 +83,28 @@ class Report:
         others = [
             [model.parsed(cells) for model, cells in zip(models, table, strict=False)] for table in others
         ]
-        keys = [group.key for group in read.variables.groups]
-        people = [
-            [people_of(table[key]) for key in keys] + [np.arange(len(table[0]))]
-            for table in (real, others[0])
-        ]
-        columns = [
-            Paired.of(
-                [_without_secrets(table[j], models[j]) for table in (real, *others)],
-                _effective_sizes(read, people, j),
-            )
-            for j in range(len(real))
-            if not models[j].replaced
-        ]
-        if not columns:
+        shown = [j for j in range(len(real)) if not models[j].replaced]
+        if not shown:
             raise ValueError("a report needs a column that is not a name, an id or free text")
-        # Folds keep together the coarsest people who have a column of their own.
-        level = min(
-            read.variables.owners.get(j, len(keys)) for j in range(len(real)) if not models[j].replaced
-        )
+        # People are those of the coarsest group that has a column of its own, or else of the finest.
+        groups = read.variables.groups
+        group = next((g for g in groups if set(g.columns) & set(shown)), groups[-1] if groups else None)
+        every = [real, *others]
+        people = [people_of(table[group.key]) if group else np.arange(len(table[0])) for table in every]
+        columns = []
+        for j in shown:
+            column = Paired.of([_without_secrets(table[j], models[j]) for table in every])
+            owner = read.variables.owners.get(j)
+            own = people if owner is None else [people_of(table[groups[owner].key]) for table in every]
+            columns.append(column._replace(sizes=_effective_sizes(column, own, owner is not None)))
+        constant = [i for i, j in enumerate(shown) if group and j in group.columns]
         return cls(
             columns,
             column_distances(columns),
             pair_distances(columns),
             rank_correlations(columns),
-            Copying.of(columns),
-            detect(columns, [own[level] for own in people]),
+            Copying.of(columns, list(map(one_row_each, people)), constant),
+            detect(columns, people[:2]),
             real_identifiers(read, real, others[0]),
             broken_rules(read, others[0]),
         )
@@ -198,7 +195,9 @@ def _matched(table: Table, names: Sequence[Any], what: str, rng: np.random.Gener
             raise ValueError(f"the {what} table has no column {name!r}")
         cells = by_name[name].take(order)
         labels = None if cells.labels is None else list(map(_unquoted, cells.labels))
-        columns.append(replace(cells, name=name, labels=labels))
+        infinite = np.isinf(cells.values)  # which counts as a gap
+        cells.values[infinite] = 0
+        columns.append(replace(cells, name=name, missing=cells.missing | infinite, labels=labels))
     return columns
 
 
@@ -213,10 +212,14 @@ def _unquoted(text: Any) -> Any:
     return text[1:] if isinstance(text, str) and text.startswith(("'=", "'+", "'-", "'@")) else text
 
 
-def _effective_sizes(read: ReadTable, people: Sequence[Sequence[Array]], j: int) -> Array:
-    """A column that describes people has only as many independent cells as there are people."""
-    counts = [np.bincount(own[read.variables.owners.get(j, -1)]) for own in people]
-    return np.array([own.sum() ** 2 / np.square(own).sum() for own in counts])
+def _effective_sizes(column: Paired, people: Sequence[Array], is_constant: bool) -> Array:
+    """The more alike each person's cells are, the fewer independent ones they are worth."""
+    sizes = []
+    for bins, own in zip(column.binned(COLUMN_BINS, max(map(len, people))), people, strict=False):
+        x = np.ones(len(own)) if is_constant else bins - bins.mean()
+        design_effect = np.square(np.bincount(own, x)).sum() / (x @ x or 1)
+        sizes.append(len(own) / max(design_effect, 1))
+    return np.array(sizes)
 
 
 def _wrong(distances: Distances, place: Any) -> str:
