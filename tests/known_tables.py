@@ -102,10 +102,10 @@ def visits(n, seed=0):
 
 def clinic(n):
     """Visits with a bill each, by patients who have four."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(2)
     who = np.arange(n) // 4
     patients = pd.DataFrame(
         {"patient": [f"P{1000 + k}" for k in who], "salary": rng.lognormal(10, 0.3, n)[who]}
     )
-    bills = orders(n)[["product", "price", "quantity", "total", "status", "reason"]]
+    bills = orders(n, seed=1)[["product", "price", "quantity", "total", "status", "reason"]]
     return pd.concat([patients, visits(n), bills], axis=1)

@@ -70,6 +70,7 @@ def test_every_array_is_checked(table, tmp_path):
         if arrays[name].size > 1
     }
     del by_field["columns", "values"]  # which may be any cells
+    by_field.pop(("groups", "columns"), None)  # of which a group may have fewer
     for field, name in by_field.items():
         for array in damaged(arrays[name]):
             if field[-1] != "sizes" or array.max() != 30_000:  # which is a size like any other
