@@ -13,7 +13,7 @@ from kdesample._kernels.trees import Tree
 _MOST_KNOTS = 64
 _MOST_CANDIDATES = 1000  # for knots, in a large node, apart from its popular values
 _KNOT_GAIN = 0.7  # nats that a knot must add to the likelihood of a small node's rows
-_LOGISTIC_SPREAD = math.pi / math.sqrt(3)
+_LOGISTIC_SPREAD = 1.7  # of the normal law that is nearest to the standard logistic one
 
 
 class Spans(NamedTuple):

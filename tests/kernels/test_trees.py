@@ -77,11 +77,13 @@ def test_a_nodes_law_follows_its_rows_and_their_predictions_and_draws_invert_it(
     keys = np.arange(n, dtype=np.int32)
     tree, by_leaf, start = grow(np.zeros((n, 1), np.uint16), np.array([2]), np.array([False]), keys, True)
     laws = fit_number_laws(tree, by_leaf, start, Spans(keys, u, u, u, prediction, np.ones(n)))
+    prediction, u = np.tile([prediction, u], 30)
+    n = len(u)
     nodes = np.zeros(n, np.int32)
     uniform = rng.random(n)
     drawn = np.empty(n)
     draw_numbers(laws, nodes, prediction, np.zeros(n), np.ones(n), uniform, drawn)
-    assert stats.kstest(drawn, stats.beta(2, 5).cdf).statistic < 0.035
+    assert stats.ks_2samp(drawn, u).statistic < 0.03
     assert stats.spearmanr(drawn, prediction)[0] == pytest.approx(stats.spearmanr(u, prediction)[0], abs=0.03)
     below = np.empty((n, 1))
     interval_masses(laws, nodes[:, None], prediction, np.zeros(n), drawn, below)

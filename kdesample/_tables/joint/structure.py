@@ -112,7 +112,7 @@ def _candidate_cores(
 ) -> list[tuple[list[int], list[int]]]:
     """All the columns that can be in a core, and the smooth numbers: those with a score, and with a code."""
     variables = rules.variables
-    barred = {variables[plan.variable].column for plan in plans if plan.relative_gain > 0.5}
+    barred = set()
     for v, variable in enumerate(variables):
         is_late = variables.stages[v] > min(variables.stages.min(), len(variables.groups))
         if is_late or np.isnan(training.rows[v]).all():
@@ -132,7 +132,8 @@ def _candidate_cores(
     numeric = [j for j in free if variables.columns[j].is_numeric and not variables.columns[j].stretches]
     # The core's density of a few wide cells, such as a score from 1 to 5, would be only approximate.
     numeric = [j for j in numeric if _is_fine(variables.columns[j], training.rows[variables.value_of[j]])]
-    smooth = [j for j in numeric if _is_smooth(training.rows[variables.value_of[j]])]
+    relative = {variables[plan.variable].column for plan in plans if plan.relative_gain > 0.5}
+    smooth = [j for j in numeric if j not in relative and _is_smooth(training.rows[variables.value_of[j]])]
     coded = [
         j
         for j in free
