@@ -229,3 +229,13 @@ def test_a_stray_person_in_a_long_list_does_not_come_back(header):
     strays = ["448-549-0743", "Jennifer Arellano", *(["Ask Garcia"] if header == "q7" else [])]
     table = pd.DataFrame({header: [f"Option {c}" for c in "ABCDEFGHIJ"] * 30 + strays})
     assert not ks.Synthesizer().fit(table).sample(5000, rng=0)[header].isin(strays).any()
+
+
+def test_a_value_that_only_one_person_has_in_all_their_rows_does_not_come_back():
+    table = patients(100)
+    own = table.patient_id == table.patient_id.mode()[0]
+    table = table.assign(
+        died=table.born.where(own), prize=np.where(own, 987_654, np.nan), debt=np.where(own, 123_456, 0)
+    )
+    new = ks.Synthesizer().fit(table).sample(20_000, rng=0)
+    assert new.died.isna().all() and 987_654 not in new.prize.array and 123_456 not in new.debt.array

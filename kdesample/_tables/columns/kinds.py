@@ -44,9 +44,8 @@ def infer_kind(cells: Cells) -> str:
     listed = cells.source.categories is not None
     hints = Hints.of(cells.name)
     if distinct.dtype.kind in "iuf" and len(distinct):
-        if counts.sum() == 1 or (
-            listed and _seldom_repeat(counts)
-        ):  # one number cannot be blended with others
+        is_lone = counts.sum() == 1  # one number cannot be blended with others
+        if is_lone or (listed and _seldom_repeat(counts)):
             return "placeholder"
         listed |= hints.id and hints.thing and not _seldom_repeat(counts)
     two_valued = len(distinct) == 2 and counts.min() > 1

@@ -52,7 +52,7 @@ def read_columns(table: Sequence[Cells], options: ColumnOptions, rng: np.random.
 
     def read(j: int) -> tuple[Column, Array]:
         cells = table[j]
-        own = cells.take(firsts[owners[j]]) if j in owners else cells
+        own = cells.take(firsts[owners[j]]) if j in owners else _once_for_each(cells, people)
         column = None if j in forms else _harmless(cells, own, options, people)
         if column is None:
             column = fit_identifiers(
@@ -70,26 +70,31 @@ def read_columns(table: Sequence[Cells], options: ColumnOptions, rng: np.random.
 
 
 def _harmless(cells: Cells, own: Cells, options: ColumnOptions, people: Array) -> Column | None:
-    """The column's model, or None if too little of it could come back. `own` has one cell for each person."""
+    """The column's model, or None if too little of it could come back. `own` counts people, not rows."""
     name = cells.name
     kind = options.kind(name)
     if kind is None and cells.labels is not None:
         return _without_secrets(cells, people)
-    if kind is None and own.values.dtype.kind in "mM" and len(own.present) == 1:
-        return fit_column(
-            replace(cells, missing=np.ones(len(cells), bool)), "categorical", None, None
-        )  # a lone date
+    if kind is None and own.values.dtype.kind in "mM" and len(own.present) == 1:  # a lone date
+        return fit_column(replace(cells, missing=np.ones(len(cells), bool)), "categorical", None, None)
     kind = kind or infer_kind(own)
     if kind == "placeholder":
         return None
     bounds = options.bounds.get(name)
-    is_whole = (
-        kind == "categorical"
-        or own.missing.all()
-        or bounds is not None
-        or own.missing.any() != cells.missing.any()
-    )
-    return fit_column(cells if is_whole else own, kind, bounds, options.periodic.get(name))
+    has_same_gaps = not own.missing.all() and own.missing.any() == cells.missing.any()
+    is_enough = has_same_gaps and kind != "categorical" and bounds is None
+    return fit_column(own if is_enough else cells, kind, bounds, options.periodic.get(name))
+
+
+def _once_for_each(cells: Cells, people: Array) -> Cells:
+    """With a value that only one person has just once, so that their rows cannot make it look popular."""
+    many = [own for own in people if own.max() + 1 >= _MANY_PEOPLE]
+    if not many or cells.labels is not None:
+        return cells
+    which = np.where(cells.missing, 0, np.unique(cells.values, return_inverse=True)[1] + 1)
+    kept = cells.missing | (count_sharers(which, many[0])[which] > 1)
+    kept[np.unique(which, return_index=True)[1]] = True
+    return cells.take(np.flatnonzero(kept))
 
 
 def _without_secrets(cells: Cells, people: Array) -> Column | None:

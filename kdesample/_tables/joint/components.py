@@ -80,9 +80,7 @@ class Components:
         picks = np.repeat(np.arange(count), copies)
         values = between(low, high, rng.random((len(picks), len(known))))
         log_weights = (self.mixture.arrays[1] + self._log_allowed(allowed))[picks]
-        log_weights = (
-            log_weights + np.square(values).sum(axis=1) / 2
-        )  # divides out the points' normal density
+        log_weights += np.square(values).sum(axis=1) / 2  # divides out the points' normal density
         kept = self._given(picks, log_weights, values, known).weights > 1e-6 / len(picks)
         picks = picks[kept]
         values = values[kept]

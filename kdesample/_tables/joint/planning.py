@@ -121,12 +121,11 @@ class Planner:
 
     def _step(self, plan: Plan) -> Step:
         v = plan.variable
-        learned = self.training_of(v).take(self._open_rows(v, plan.earlier))
-        for source in (self.training_of(v), self.training):
-            if len(learned) < (
-                1 if source is self.training else LEAST_LEAF
-            ):  # new rows may yet need a follower
-                learned = source.take(np.flatnonzero(~np.isnan(source.rows[v]))[:_TRIAL_ROWS])
+        training = self.training_of(v)
+        learned = training.take(self._open_rows(v, plan.earlier))
+        if len(learned) < LEAST_LEAF:  # a new row to which the formula does not apply still needs a follower
+            source = self.training if np.isnan(training.rows[v]).all() else training
+            learned = source.take(np.flatnonzero(~np.isnan(source.rows[v]))[:_TRIAL_ROWS])
         followers = []
         for scale, weights in plan.choices:
             training = learned.measured_by(v, scale)

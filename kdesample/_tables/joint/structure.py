@@ -107,43 +107,50 @@ def _in_order(rules: RuleSet, preferred: Iterable[int]) -> list[int]:
     return rules.in_order(order)
 
 
+def _barred_columns(rules: RuleSet, training: Training) -> set[int]:
+    """Those that cannot be in a core, which is drawn first and all at once."""
+    variables = rules.variables
+    first_stage = min([*variables.stages, len(variables.groups)])
+    barred = []
+    for v, variable in enumerate(variables):
+        waits = any(variables[k].column != variable.column for k in rules.before[v])
+        if waits or variables.stages[v] > first_stage or np.isnan(training.rows[v]).all():
+            barred.append(v)
+    tied = [rule.variables for rule in rules.constraints] + [rule.sources for rule in rules.formulas.values()]
+    barred += [v for rule in tied for v in rule if variables[v].role == Role.STATE]
+    # Given a sum and its other terms, a follower can be solved for, but a column of the core cannot.
+    barred += [v for rule in rules.formulas.values() if isinstance(rule, Arithmetic) for v in rule.sources]
+    return {variables[v].column for v in barred}
+
+
 def _candidate_cores(
     rules: RuleSet, training: Training, plans: Sequence[Plan]
 ) -> list[tuple[list[int], list[int]]]:
     """All the columns that can be in a core, and the smooth numbers: those with a score, and with a code."""
     variables = rules.variables
-    barred = set()
-    for v, variable in enumerate(variables):
-        is_late = variables.stages[v] > min(variables.stages.min(), len(variables.groups))
-        if is_late or np.isnan(training.rows[v]).all():
-            barred.add(variable.column)
-        if v not in variables.derived and any(
-            variables[k].column != variable.column for k in rules.before[v]
-        ):
-            barred.add(variable.column)
-    tied = [rule.variables for rule in rules.constraints] + [rule.sources for rule in rules.formulas.values()]
-    barred |= {variables[v].column for rule in tied for v in rule if variables[v].role == Role.STATE}
-    # Given a sum and its other terms, a follower can be solved for, but a column of the core cannot.
-    sums = [rule for rule in rules.formulas.values() if isinstance(rule, Arithmetic)]
-    barred |= {variables[v].column for rule in sums for v in rule.sources}
-    free = [
-        j for j, column in enumerate(variables.columns) if j not in barred and column.n_codes <= _CORE_LEVELS
-    ]
-    numeric = [j for j in free if variables.columns[j].is_numeric and not variables.columns[j].stretches]
-    # The core's density of a few wide cells, such as a score from 1 to 5, would be only approximate.
-    numeric = [j for j in numeric if _is_fine(variables.columns[j], training.rows[variables.value_of[j]])]
+    barred = _barred_columns(rules, training)
     relative = {variables[plan.variable].column for plan in plans if plan.relative_gain > 0.5}
-    smooth = [j for j in numeric if j not in relative and _is_smooth(training.rows[variables.value_of[j]])]
-    coded = [
-        j
-        for j in free
-        if variables.columns[j].n_codes > 1 and (j in numeric or not variables.columns[j].is_numeric)
-    ]
+    numeric = []
+    smooth = []
+    coded = []
+    for j, column in enumerate(variables.columns):
+        if j in barred or column.n_codes > _CORE_LEVELS:
+            continue
+        if column.is_numeric:
+            x = training.rows[variables.value_of[j]]
+            if column.stretches or not _is_fine(column, x):
+                continue
+            numeric.append(j)
+            if j not in relative and _is_smooth(x):
+                smooth.append(j)
+        if column.n_codes > 1:
+            coded.append(j)
     candidates = [(numeric, coded), (smooth, [j for j in coded if j in smooth])]
     return [core for i, core in enumerate(candidates) if core[0] and core not in candidates[:i]]
 
 
 def _is_fine(column: Numbers, x: Array) -> bool:
+    """The core's density of a few wide cells, such as a score from 1 to 5, would be only approximate."""
     return not column.step or len(x) < _FEW_ROWS or len(np.unique(x)) >= _FEW_VALUES
 
 

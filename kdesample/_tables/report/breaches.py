@@ -85,9 +85,8 @@ def broken_rules(read: ReadTable, synthetic: Sequence[Cells]) -> list[Breach]:
     for words, rule in tests + [(order.describe(variables), order) for order in orders]:
         judged = new
         if isinstance(rule, Lookup) and rule.cuts is not None and len(rule.cuts) > _MOST_BANDS:
-            judged = new[
-                :, np.isin(new[rule.source], real[rule.source])
-            ]  # it says nothing between those seen
+            is_seen = np.isin(new[rule.source], real[rule.source])  # it says nothing between those
+            judged = new[:, is_seen]
         found, usual = (
             Share(int(rule.broken(variables, rows).sum()), rows.shape[1]) for rows in (judged, real)
         )
