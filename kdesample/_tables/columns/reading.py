@@ -20,7 +20,7 @@ from kdesample._tables.columns.variables import Variables
 from kdesample._tables.identities.forms import Form
 from kdesample._tables.identities.judging import secret_labels
 
-_MANY_PEOPLE = 10  # among fewer, such as three clerks, a label that only one has is no secret
+_MANY_PEOPLE = 10  # make a crowd; among fewer, such as three clerks, what only one has is no secret
 
 
 class ColumnOptions(NamedTuple):
@@ -48,12 +48,13 @@ def read_columns(table: Sequence[Cells], options: ColumnOptions, rng: np.random.
     groups, people = find_groups(table, forms)
     owners = {j: g for g, group in enumerate(groups) for j in group.columns}
     firsts = [one_row_each(own) for own in people]
+    crowds = [own for own in people if own.max() + 1 >= _MANY_PEOPLE]
     seed = int(rng.integers(2**63))
 
     def read(j: int) -> tuple[Column, Array]:
         cells = table[j]
-        own = cells.take(firsts[owners[j]]) if j in owners else _once_for_each(cells, people)
-        column = None if j in forms else _harmless(cells, own, options, people)
+        own = cells.take(firsts[owners[j]]) if j in owners else _once_for_each(cells, crowds)
+        column = None if j in forms else _harmless(cells, own, options, crowds)
         if column is None:
             column = fit_identifiers(
                 cells, forms.get(j) or plain_form(cells), j in owners, np.random.default_rng([seed, j])
@@ -69,12 +70,12 @@ def read_columns(table: Sequence[Cells], options: ColumnOptions, rng: np.random.
     return ReadTable(Variables([*columns, *counters], groups), np.concatenate([*rows, *sizes]), people)
 
 
-def _harmless(cells: Cells, own: Cells, options: ColumnOptions, people: Array) -> Column | None:
+def _harmless(cells: Cells, own: Cells, options: ColumnOptions, crowds: Sequence[Array]) -> Column | None:
     """The column's model, or None if too little of it could come back. `own` counts people, not rows."""
     name = cells.name
     kind = options.kind(name)
     if kind is None and cells.labels is not None:
-        return _without_secrets(cells, people)
+        return _without_secrets(cells, crowds)
     if kind is None and own.values.dtype.kind in "mM" and len(own.present) == 1:  # a lone date
         return fit_column(replace(cells, missing=np.ones(len(cells), bool)), "categorical", None, None)
     kind = kind or infer_kind(own)
@@ -86,25 +87,23 @@ def _harmless(cells: Cells, own: Cells, options: ColumnOptions, people: Array) -
     return fit_column(own if is_enough else cells, kind, bounds, options.periodic.get(name))
 
 
-def _once_for_each(cells: Cells, people: Array) -> Cells:
+def _once_for_each(cells: Cells, crowds: Sequence[Array]) -> Cells:
     """With a value that only one person has just once, so that their rows cannot make it look popular."""
-    many = [own for own in people if own.max() + 1 >= _MANY_PEOPLE]
-    if not many or cells.labels is not None:
+    if not crowds or cells.labels is not None:
         return cells
     which = np.where(cells.missing, 0, np.unique(cells.values, return_inverse=True)[1] + 1)
-    kept = cells.missing | (count_sharers(which, many[0])[which] > 1)
+    kept = cells.missing | (count_sharers(which, crowds[0])[which] > 1)
     kept[np.unique(which, return_index=True)[1]] = True
     return cells.take(np.flatnonzero(kept))
 
 
-def _without_secrets(cells: Cells, people: Array) -> Column | None:
+def _without_secrets(cells: Cells, crowds: Sequence[Array]) -> Column | None:
     """Levels, of which one stands for all the labels that must not come back."""
     assert cells.labels is not None
     used, which, counts = np.unique(cells.present, return_inverse=True, return_counts=True)
     sharers = counts
-    for own in people:
-        if own.max() + 1 >= _MANY_PEOPLE and len(used):
-            sharers = np.minimum(sharers, count_sharers(which, own[~cells.missing]))
+    for own in crowds:
+        sharers = np.minimum(sharers, count_sharers(which, own[~cells.missing]))
     categories = cells.source.categories
     if categories and categories.ordered:  # its type lists its levels, whoever has them
         return fit_column(cells, "categorical", None, None)

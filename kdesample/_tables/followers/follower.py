@@ -63,12 +63,6 @@ class Follower:
             nodes[:, k] = self._nodes_above[:, k][leaves]
         return nodes
 
-    def applies(self, variables: Variables, rows: Array) -> Array:
-        """Which rows have what its scale needs."""
-        if not self.scale.sources:
-            return np.ones(rows.shape[1], bool)
-        return ~np.isnan(self.scale.ruler(self.variable, variables, rows).width)
-
     def at(self, variables: Variables, rows: Array, features: Features, which: Array) -> "Law":
         """The law in each of the rows `which`."""
         prediction = self.ridge.predict(features)[which]

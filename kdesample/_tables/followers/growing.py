@@ -66,12 +66,7 @@ class Training:
         return Training(encoding, self.rows, self.weights, encoding.encode(self.rows), self.people)
 
     def measured_by(self, v: int, scale: Scale) -> "Training":
-        """The rows that have what the scale needs."""
-        return (
-            self.take(np.flatnonzero(~np.isnan(scale.ruler(v, self.variables, self.rows).width)))
-            if scale.sources
-            else self
-        )
+        return self.take(np.flatnonzero(scale.applies(v, self.variables, self.rows)))
 
 
 class Inputs(NamedTuple):

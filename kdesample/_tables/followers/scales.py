@@ -42,6 +42,12 @@ class Scale(NamedTuple):
     def sources(self) -> list[int]:
         return [v for v in (self.start, self.stop) if v is not None]
 
+    def applies(self, v: int, variables: Variables, rows: Array) -> Array:
+        """Which rows have what it needs."""
+        if not self.sources:
+            return np.ones(rows.shape[1], bool)
+        return ~np.isnan(self.ruler(v, variables, rows).width)
+
     def ruler(self, v: int, variables: Variables, rows: Array) -> Ruler:
         column = variables.column(v)
         calendar = column.calendar if self.stretched else None

@@ -9,8 +9,7 @@ from kdesample._base.progress import progress
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.columns.groups import people_of
-from kdesample._tables.joint.core import LOG_AGAINST_RULE
-from kdesample._tables.joint.model import NEVER, TableModel
+from kdesample._tables.joint.model import TableModel
 from kdesample._tables.joint.particles import Goal, Particles, picked
 
 _BATCH = 4_000_000  # cells of particles that are held at a time
@@ -129,12 +128,7 @@ class Completion:
         else:
             rows, log_core = np.repeat(known, count, axis=1), np.zeros(len(batch))
         particles = Particles.of(rows, count)
-        model.sweep(
-            particles,
-            self._uniform(len(batch), count, rng),
-            NEVER if self.draws else LOG_AGAINST_RULE,
-            self.goal == Goal.FILL,
-        )
+        model.sweep(particles, self._uniform(len(batch), count, rng), self.goal)
         particles.log_weights[:] += np.log(model.chance_of_keeping(rows)).reshape(-1, count)
         shares, log_mean = particles.weights()
         picks = picked(shares, rng.random((len(batch), 1)))[:, 0]

@@ -10,8 +10,8 @@ from kdesample._base.types import Array, Eps
 from kdesample._calculus import log_sum
 from kdesample._samplers import generate
 from kdesample._tables.cells.cells import Cells
-from kdesample._tables.joint.model import NEVER, TableModel
-from kdesample._tables.joint.particles import Particles
+from kdesample._tables.joint.model import TableModel
+from kdesample._tables.joint.particles import Goal, Particles
 from kdesample._tables.rules.allowed import Allowed, Interval
 from kdesample._tables.rules.constraints import Constraint
 from kdesample._tables.rules.formulas import Formula
@@ -149,7 +149,7 @@ class Drawer:
                 particles.rows, None if noise is None else noise[:, :d].copy(), method, eps, self.rng
             )
         uniform = self.rng.random((steps, size)) if noise is None else ndtr(noise[:, d:].T.copy())
-        self.model.sweep(particles, uniform, NEVER)
+        self.model.sweep(particles, uniform, Goal.DRAW)
         keep = ~particles.broken.ravel()
         if self.model.leniency:
             keep &= self.rng.random(size) < self.model.chance_of_keeping(particles.rows) / self.own_chance

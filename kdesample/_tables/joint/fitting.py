@@ -30,10 +30,8 @@ def fit_table(
         tick(2)
         rules = RuleSet(variables)
         add_given_rules(rules, given_rules, rows)
-        weights = np.ones(rows.shape[1])
-        if not variables.groups:
-            rows, weights = without_copies(variables, rows)
-            people = people[:, : len(weights)]
+        rows, weights = without_copies(variables, rows)
+        people = people[:, : len(weights)]  # which is shorter only where it has no groups
         add_found_rules(rules, rows, weights, people, rng)
         training = training_rows(variables, rows, weights, people, rng)
         del rows

@@ -17,14 +17,14 @@ from kdesample._base.types import Array
 from kdesample._kernels.threads import in_slices
 from kdesample._tables.columns.variables import Role, Variables
 from kdesample._tables.followers.features import Encoding, Features
-from kdesample._tables.joint.core import Core
-from kdesample._tables.joint.particles import Particles
+from kdesample._tables.joint.core import LOG_AGAINST_RULE, Core
+from kdesample._tables.joint.particles import Goal, Particles
 from kdesample._tables.joint.steps import Step
 from kdesample._tables.rules.allowed import Allowed
 from kdesample._tables.rules.constraints import Constraint
 from kdesample._tables.rules.rule_set import RuleSet
 
-NEVER = -1e4  # a log weight that loses to that of any row that the model can give
+_NEVER = -1e4  # a log weight that loses to that of any row that the model can give
 _SLICE = 12_500  # particles that a thread takes at a time
 
 
@@ -97,20 +97,18 @@ class TableModel:
             chances[self.rules.out_of_order(pair, rows)] *= chance
         return chances
 
-    def sweep(self, particles: Particles, uniform: Array, log_penalty: float, fill: bool = False) -> None:
-        """Take every step, for particles that have their core. `uniform` is (steps, particles).
-
-        Each rule that a particle breaks adds `log_penalty` to its log weight. `fill` avoids drawing gaps.
-        """
+    def sweep(self, particles: Particles, uniform: Array, goal: Goal) -> None:
+        """Take every step, for particles that have their core. `uniform` is (steps, particles)."""
         count = particles.count
 
         def work(groups: slice) -> None:
             own = uniform[:, groups.start * count : groups.stop * count]
-            self._sweep(particles.part(groups), own, log_penalty, fill)
+            self._sweep(particles.part(groups), own, goal)
 
         deque(in_slices(work, len(particles.effective), max(_SLICE // count, 1)), maxlen=0)
 
-    def _sweep(self, particles: Particles, uniform: Array, log_penalty: float, fill: bool) -> None:
+    def _sweep(self, particles: Particles, uniform: Array, goal: Goal) -> None:
+        log_penalty = LOG_AGAINST_RULE if goal == Goal.DENSITY else _NEVER  # for each rule that is broken
         rows = particles.rows
         gaps = np.isnan(rows)
         known = np.asarray(~gaps.all(axis=1))
@@ -129,7 +127,7 @@ class TableModel:
             if gaps[v].any():
                 ahead = self.allowed_ahead(v, rows, known)
                 drawn.append(v)
-            outcome = step.take(self.rules, rows, features, now, ahead, own, fill)
+            outcome = step.take(self.rules, rows, features, now, ahead, own, goal == Goal.FILL)
             for feature in self._new_features[v]:
                 self.encoding.set(features, feature, rows)
             broken = outcome.broken | self._breaks(v, rows)

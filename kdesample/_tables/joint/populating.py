@@ -14,9 +14,10 @@ from kdesample._tables.cells.cells import Cells
 from kdesample._tables.columns.identifiers import Identifiers
 from kdesample._tables.identities.forms import Form
 from kdesample._tables.identities.replacements import Maker
-from kdesample._tables.joint.completing import Completion, Goal
+from kdesample._tables.joint.completing import Completion
 from kdesample._tables.joint.drawing import Drawer
 from kdesample._tables.joint.model import TableModel
+from kdesample._tables.joint.particles import Goal
 
 
 class Populator:

@@ -66,7 +66,7 @@ class Step:
             rows[v, filled] = 0
             waiting &= ~filled
         for follower in self.followers:
-            applies = waiting & follower.applies(variables, rows)
+            applies = waiting & follower.scale.applies(v, variables, rows)
             waiting &= ~applies
             if len(which := np.flatnonzero(applies & known)):
                 law = follower.at(variables, rows, features, which)

@@ -21,9 +21,12 @@ _RARE_ROWS = 20  # of each level, that thinning keeps
 def without_copies(variables: Variables, rows: Array) -> tuple[Array, Array]:
     """Rows and their weights, with copies merged unless a row is common enough to recur by chance.
 
-    Otherwise a copy would make its values look popular, and would reward a model that memorises it.
+    Otherwise a copy would make its values look popular, and would reward a model that memorises it. In a
+    table of people none is merged, as equal rows may be different people's.
     """
     n = rows.shape[1]
+    if variables.groups:
+        return rows, np.ones(n)
     key = np.zeros(n, np.uint64)
     for x in rows:
         bits = np.where(np.isnan(x), np.inf, x + 0.0).view(np.uint64)

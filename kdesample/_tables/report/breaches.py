@@ -75,7 +75,7 @@ def _strangers_share(form: Form, labels: Sequence[str], repeated: Share) -> bool
 def broken_rules(read: ReadTable, synthetic: Sequence[Cells]) -> list[Breach]:
     variables, real, people = read
     rules = RuleSet(variables)
-    merged, weights = (real, np.ones(real.shape[1])) if variables.groups else without_copies(variables, real)
+    merged, weights = without_copies(variables, real)
     add_found_rules(rules, merged, weights, people, np.random.default_rng(0))
     new = variables.read(synthetic)[0]
     listed: list[Formula | Constraint] = [*rules.formulas.values(), *rules.constraints]

@@ -28,6 +28,7 @@ from kdesample._tables.report.distances import (
     rank_correlations,
 )
 from kdesample._tables.report.pairing import Paired
+from kdesample._tables.report.writing import as_text
 from kdesample._tables.text.parsing import spelled_columns
 
 _MOST_NAMED = 5  # columns, pairs or rules, in a list of the worst
@@ -170,8 +171,6 @@ class Report:
         }
 
     def __repr__(self) -> str:
-        from kdesample._tables.report.writing import as_text
-
         return as_text(self.to_dict())
 
     def save(self, path: File) -> None:
