@@ -10,8 +10,9 @@ from kdesample._kde import KDE
 from kdesample._mixture import Mixture
 from kdesample._samplers.diffusion.samplers import annealed_langevin, probability_flow, reverse_sde
 from kdesample._samplers.mcmc.langevin import langevin
+from kdesample._samplers.mcmc.smc import smc
 from kdesample._samplers.mcmc.walk_jump import walk_jump
-from kdesample._samplers.run import Run
+from kdesample._samplers.run import ConvergenceWarning, Run
 
 if TYPE_CHECKING:
     from kdesample import datasets
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "KDE",
     "Aggregate",
+    "ConvergenceWarning",
     "Distributed",
     "Mixture",
     "Report",
@@ -37,6 +39,7 @@ __all__ = [
     "probability_flow",
     "report",
     "reverse_sde",
+    "smc",
     "targets",
     "walk_jump",
 ]

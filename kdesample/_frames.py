@@ -83,6 +83,20 @@ class Header(NamedTuple):
                 raise ValueError(f"there is no column {column!r}; the columns are {list(names)}")
         return check.columns([names.index(c) if c in names else c for c in listed], self.width)
 
+    def label(self, position: int) -> str:
+        """A column, as a message names it."""
+        return f"column {self.names[position]!r}" if self.names else f"column {position}"
+
+    def intervals(self, pairs: Any, option: str) -> Array:
+        """`bounds` or `periodic`, as each column's ends (d, 2). Those left out are infinite."""
+        ends = np.tile([-np.inf, np.inf], (self.width, 1))
+        if pairs is not None and not isinstance(pairs, Mapping):
+            raise TypeError(f"{option} must be a dict such as {{0: (0, 1)}}, with a pair for each column")
+        if pairs:
+            for position, pair in zip(self.positions(pairs), pairs.values(), strict=True):
+                ends[position] = check.interval(pair, option, self.label(position))
+        return ends
+
     def select(self, positions: Sequence[int]) -> "Header":
         return Header(len(positions), self.names and tuple(self.names[k] for k in positions), self.library)
 

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -150,6 +150,29 @@ def columns(indices: Any, d: int) -> list[int]:
     if not kept or len(set(kept)) < len(kept):
         raise ValueError(f"columns must be distinct and at least one, not {listed}")
     return kept
+
+
+def interval(
+    pair: Any, option: str, column: str, position: Callable[[Any], float] | None = None
+) -> tuple[float, float]:
+    """One column's `bounds` or `periodic`, where None is no end. `position` reads other types."""
+
+    def read(end: Any, otherwise: float) -> float:
+        if end is None:
+            return otherwise
+        if isinstance(end, numbers.Real) and (position is None or math.isinf(end)):
+            return float(end)
+        if position is None:
+            raise ValueError(f"{option} of {column} must be numbers or None, not {end!r}")
+        return position(end)
+
+    if np.ndim(pair) != 1 or len(pair) != 2:
+        raise ValueError(f"{option} of {column} must be a pair (lower, upper), not {pair!r}")
+    lower = read(pair[0], -math.inf)
+    upper = read(pair[1], math.inf)
+    if not lower < upper or (option == "periodic" and math.isinf(upper - lower)):
+        raise ValueError(f"{option} of {column} must rise from lower to upper, not {pair!r}")
+    return lower, upper
 
 
 def given(values: Any) -> dict[Any, float]:

@@ -22,7 +22,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     return compiled
 
 
-def helper(function: Callable[..., Any]) -> Any:
+def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only other compiled functions call, and inline it there."""
-    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
-    return numba.njit(**options)(function)
+    inlined: dict[str, Any] = {"no_cpython_wrapper": True, "forceinline": True}
+    return numba.njit(**OPTIONS | inlined | options)(function)

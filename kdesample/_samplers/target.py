@@ -136,17 +136,19 @@ class NumbaTarget(Target):
 
 
 class Posterior(Target):
-    """A target times a likelihood."""
+    """A target times a power of a likelihood."""
 
-    def __init__(self, prior: Target, likelihood: Likelihood) -> None:
+    def __init__(self, prior: Target, likelihood: Likelihood, power: float = 1.0) -> None:
         self.prior = prior
         self.likelihood = likelihood
+        self.power = power
         self.header = prior.header
 
     def evaluate(self, x: Array) -> tuple[Array, Array]:
         logp, score = self.prior.evaluate(x)
-        extra, pull = log_likelihood(self.likelihood, x)
-        return logp + extra, score + pull
+        with np.errstate(all="ignore"):  # as in `NumPyTarget`
+            extra, pull = log_likelihood(self.likelihood, x)
+            return logp + self.power * extra, score + self.power * pull
 
 
 class Denoiser(Diffusible):

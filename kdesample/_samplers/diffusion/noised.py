@@ -12,7 +12,7 @@ from kdesample._mixture import Mixture
 from kdesample._samplers.diffusion.schedules import EXPLODING
 from kdesample._samplers.mcmc.chains import Chains
 from kdesample._samplers.mcmc.moves import Move
-from kdesample._samplers.mcmc.tuning import kernel_shape
+from kdesample._samplers.mcmc.preconditioner import Preconditioner
 from kdesample._samplers.target import Diffusible, MixtureTarget
 
 _PURE_NOISE = 1e4  # the level at which a user's denoiser is asked about infinite noise
@@ -76,8 +76,11 @@ class Noised(ABC):
         alpha = self.scaling.coefficients(self.scaling.time(level))[0]
         target = self.target.noised(level)
         chains = Chains(target, x / alpha, self._floor_at(alpha), 1.0, rng)
-        shape = level**2 * np.eye(x.shape[1]) if target.mixture is None else kernel_shape(target.mixture)
-        chains.use(move, step_size, shape)
+        if target.mixture is None:
+            chains.use(move, Preconditioner.diagonal(np.full(x.shape[1], level)))
+        else:
+            chains.use(move, Preconditioner.of_kernels(target.mixture))
+        chains.step_sizes[:] = step_size
         chains.skip(n_steps)
         self.n_evals += chains.n_evals
         self.under_floor = chains.under_floor

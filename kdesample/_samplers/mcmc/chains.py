@@ -7,23 +7,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdesample._base.types import Array
-from kdesample._floor import Floor, damping
+from kdesample._floor import Floor
 from kdesample._kernels.draws import fill_normal
 from kdesample._kernels.pairwise import scratch_for
-from kdesample._kernels.space import factors_of, is_diagonal, whitening_of
 from kdesample._kernels.threads import in_slices
 from kdesample._samplers.mcmc import loop
+from kdesample._samplers.mcmc.bounds import Bounds
+from kdesample._samplers.mcmc.diagnostics import Tally
 from kdesample._samplers.mcmc.moves import MALA, Move
 from kdesample._samplers.mcmc.pieces import (
     ACCEPTED,
     DIVERGENCE,
     FLOOR,
     FORCE,
+    LOG_JACOBIAN,
     LOGP,
+    NEW_FORCE,
+    NEW_LOG_JACOBIAN,
+    OUTSIDE,
     POSITION,
+    STEP_SIZE,
+    TEMPERATURE,
     VELOCITY,
     State,
 )
+from kdesample._samplers.mcmc.preconditioner import Preconditioner
 from kdesample._samplers.target import Target
 
 _STRETCH = 0.05  # seconds between returns to Python, which is where Ctrl-C and progress bars work
@@ -37,9 +45,10 @@ class _Engine(NamedTuple):
     group: int  # how many chains it takes at a time
 
 
-def _engine(target: Target, chains: int) -> _Engine:
+def _engine(target: Target, chains: int, d: int) -> _Engine:
     if target.compiled is not None:
-        return _Engine(loop.advance_on_function, lambda: target.compiled, max(128, chains // 64))
+        group = max(512 // d**2, chains // 64, 1)  # in many dimensions, one chain is worth a thread
+        return _Engine(loop.advance_on_function, lambda: target.compiled, group)
     if target.mixture is not None:
         cost = target.mixture.kernel_sum.query_cost + 30
         if chains * cost < _LONGEST_COMPILED_STEP:
@@ -51,44 +60,46 @@ def _engine(target: Target, chains: int) -> _Engine:
 
 
 class Chains:
-    """A chain from each row of `x`. Call `use` before `run`."""
+    """A chain from each row of `x`. Call `use` and set `step_sizes` before `run`."""
 
     def __init__(
-        self, target: Target, x: Array, floor: Floor, temperature: float, rng: np.random.Generator
+        self,
+        target: Target,
+        x: Array,
+        floor: Floor,
+        temperature: float,
+        rng: np.random.Generator,
+        bounds: Bounds | None = None,
     ) -> None:
+        count, d = x.shape
         self.target = target
+        self.bounds = Bounds.none(d) if bounds is None else bounds
         self.temperature = temperature
-        self.n_evals = 1
-        self.state = State.at(x)
-        self._preconditioner = np.eye(x.shape[1])
-        self._engine = _engine(target, len(x))
+        self.n_evals = 0
+        self.state = State.at(self.bounds.to_free(x))
+        self.state.numbers[:, TEMPERATURE] = temperature
+        self.preconditioner = Preconditioner.diagonal(np.ones(d))
+        self.move: Move = MALA(*self.preconditioner, self.bounds.table)
+        self._engine = _engine(target, count, d)
         # Noise belongs to a group of chains, and the groups do not depend on the number of threads.
-        seeds = rng.integers(2**63, size=(-(-len(x) // self._engine.group), 2))
+        seeds = rng.integers(2**63, size=(-(-count // self._engine.group), 2))
         self._sources = [[np.random.Generator(np.random.SFC64(seed)) for seed in pair] for pair in seeds]
-        self._batch = 1  # steps in the next stretch
+        self._pace = 1  # leaps in the next stretch
         self._steps = 0  # since the last call of `use`
-        if len(x):
-            self._evaluate_start(x)
-            self._set_limits(floor)
+        if count:
+            self._start(x, floor)
 
-    def _evaluate_start(self, x: Array) -> None:
+    def _start(self, x: Array, floor: Floor) -> None:
         state = self.state
-        if self.target.compiled is None:
-            state.logp[:], state.score[:] = self.target.evaluate(x)
-        else:
+        if self.target.compiled is not None:
             self.target.evaluate(x[:1])  # which checks what it returns
-            # A step of nothing, with no noise, evaluates every chain without compiling another loop.
-            self.move: Move = MALA(1.0, np.zeros(2 * x.shape[1:]), True, 1.0, 1.0)
-            self._take(np.full(1, -1), np.empty((len(x), 0, x.shape[1])))
+        state.numbers[:, FLOOR] = -np.inf if floor.log_eps is None else floor.log_eps
+        self.evaluate()
         valid = np.isfinite(state.logp) & np.isfinite(state.score).all(axis=1)
         if not valid.all():
             raise ValueError(
                 f"the target has no finite log-density and gradient at row {np.argmin(valid)} of the start"
             )
-
-    def _set_limits(self, floor: Floor) -> None:
-        """Each chain's floor, and the log-density under which it has diverged."""
-        state = self.state
         mixture = self.target.mixture
         log_floor = floor.for_chains(mixture, state.logp, self.temperature)
         if mixture is not None and floor.log_eps is None:
@@ -96,82 +107,145 @@ class Chains:
             divergence = mixture.lowest_peak - 4 * (mixture.lowest_peak - log_floor)
         else:
             divergence = state.logp - 1e9 * (max(self.temperature, 1) + np.abs(state.logp))
-        state.numbers[:, LOGP] = state.logp
         state.numbers[:, FLOOR] = log_floor
         state.numbers[:, DIVERGENCE] = divergence
-        state.vectors[:, FORCE] = state.score * damping(state.logp, log_floor)[:, None]
 
-    def use(self, move: type[Move], step_size: float, preconditioner: Array, friction: float = 1.0) -> None:
-        """Set the move, and count acceptances afresh. Columns of no variance stay still."""
-        factor = factors_of(preconditioner[None])[0]
-        self.state.vectors[:, FORCE] = self.score @ factor
-        self._preconditioner = preconditioner
-        self.move = move(float(step_size), factor, is_diagonal(factor), self.temperature, friction)
+    def evaluate(self) -> None:
+        """Evaluate the target where the chains are, by a MALA step of length 0, which needs no other loop."""
+        numbers = self.state.numbers
+        numbers[:, STEP_SIZE] = 0
+        numbers[:, LOGP] = -np.inf
+        self.move = MALA(*self.preconditioner, self.bounds.table)
+        self.skip(1)
+        numbers[:, LOGP] = self.state.logp
+        numbers[:, LOG_JACOBIAN] = numbers[:, NEW_LOG_JACOBIAN]
+        self.state.vectors[:, FORCE] = self.state.vectors[:, NEW_FORCE]
+
+    def use(self, move: type[Move], preconditioner: Preconditioner, **settings: Any) -> None:
+        """Set the move, with any of its other `Settings`, and count proposals afresh."""
+        if preconditioner is not self.preconditioner:
+            self.state.vectors[:, FORCE] = preconditioner.force(self.scores)
+            self.preconditioner = preconditioner
+        self.move = move(*preconditioner, self.bounds.table, **settings)
         self.state.numbers[:, ACCEPTED] = 0
         self._steps = 0
 
-    @property
-    def x(self) -> Array:
-        return self.state.vectors[:, POSITION].copy()
+    def copy_over(self, chains: Array, sources: Array) -> None:
+        """Put these chains where the source chains are."""
+        self.state.vectors[chains] = self.state.vectors[sources]
+        self.state.numbers[chains] = self.state.numbers[sources]
+
+    def __len__(self) -> int:
+        return len(self.state.logp)
 
     @property
-    def velocity(self) -> Array:
+    def x(self) -> Array:
+        """A copy of the points, in the user's coordinates."""
+        return self.bounds.from_free(self.positions.copy())
+
+    @property
+    def scores(self) -> Array:
+        """The regularized scores, in free coordinates."""
+        return self.preconditioner.score(self.state.vectors[:, FORCE])
+
+    # The next four are views of the state.
+
+    @property
+    def positions(self) -> Array:
+        return self.state.vectors[:, POSITION]
+
+    @property
+    def velocities(self) -> Array:
         return self.state.vectors[:, VELOCITY]
 
     @property
-    def score(self) -> Array:
-        """The regularized score at `x`."""
-        return self.state.vectors[:, FORCE] @ whitening_of(self._preconditioner[None])[0][0]
+    def step_sizes(self) -> Array:
+        return self.state.numbers[:, STEP_SIZE]
+
+    @property
+    def logp(self) -> Array:
+        return self.state.numbers[:, LOGP]
+
+    @property
+    def heights(self) -> Array:
+        """The log-density that the chains sample: tempered, and in free coordinates."""
+        return self.logp / self.temperature + self.state.numbers[:, LOG_JACOBIAN]
 
     @property
     def acceptance(self) -> float | None:
-        """Since the last call of `use`."""
-        proposals = self._steps * len(self.state.logp)
-        if not proposals or not self.move.adjusted:
+        """The share of proposals that were accepted, since the last call of `use`."""
+        if not self._steps or not len(self) or not self.move.adjusted:
             return None
-        return float(self.state.numbers[:, ACCEPTED].sum() / proposals)
+        return float(self.state.numbers[:, ACCEPTED].mean() / self._steps)
+
+    @property
+    def outside(self) -> float:
+        """The share of all proposals that had no density, while the step has been adapting."""
+        return float(self.state.numbers[:, OUTSIDE].mean() / self.n_evals)
 
     @property
     def under_floor(self) -> Array:
-        return self.state.numbers[:, LOGP] < self.state.numbers[:, FLOOR]
+        return self.logp < self.state.numbers[:, FLOOR]
 
-    def run(self, n_steps: int, save_every: int | None = None) -> Iterator[tuple[int, Array]]:
-        """Take the steps in short stretches. Yield each one's length and its saved states."""
-        chains, d = self.state.proposal.shape
+    def run(
+        self,
+        n_steps: int,
+        save_every: int | None = None,
+        forces: bool = False,
+        schedule: Array | None = None,
+        tally: Tally | None = None,
+    ) -> Iterator[tuple[float, Array]]:
+        """Take the steps in short stretches. Yield each one's length, and its saved states.
+
+        Those are positions and perhaps `forces`, (chains, draws, 1 or 2, d). A `schedule` has each step's
+        size and temperature, (n_steps, 2).
+        """
+        chains, d = self.positions.shape
+        leaps = self.move.leaps
         longest = max(_MOST_NOISE // (min(self._engine.group, chains + 1) * d), 1)
+        every = save_every or n_steps + 1
+        schedule = np.empty((0, 2)) if schedule is None else schedule
+        tally = tally or Tally(np.empty((chains, 0)), 0)
         done = 0
-        while done < n_steps:
+        while done < n_steps * leaps:
             started = time.perf_counter()
-            steps = min(self._batch, longest, n_steps - done)
-            due = np.arange(done + 1, done + steps + 1) % (save_every or n_steps + 1) == 0
-            saved = np.empty((chains, np.count_nonzero(due), d))
-            self._take(np.where(due, due.cumsum() - 1, -1), saved)
+            length = min(self._pace, longest, n_steps * leaps - done)
+            draws = (done + length) // (leaps * every) - done // (leaps * every)
+            saved = np.empty((chains, draws, 1 + forces, d))
+            completed = self._take(
+                length, (done, n_steps, every, schedule), (saved, tally.origins, tally.sums)
+            )
+            if completed < length:
+                raise FloatingPointError(
+                    f"chains blew up or left the target's support at step {self._steps + completed + 1}, "
+                    f"with step_size={self.step_sizes.max():.3g}; lower step_size, or use method='mala'"
+                )
             growth = min(16, _STRETCH / (time.perf_counter() - started + 1e-9))
-            self._batch = max(int(growth * steps), 1)
-            self.n_evals += steps
-            self._steps += steps
-            done += steps
-            yield steps, saved
+            self._pace = max(int(growth * length), 1)
+            self.n_evals += length
+            self._steps += (done + length) // leaps - done // leaps
+            done += length
+            yield length / leaps, saved
 
     def skip(self, n_steps: int) -> None:
         for _ in self.run(n_steps):
             pass
 
-    def _take(self, slots: Array, saved: Array) -> None:
+    def _take(self, length: int, plan: tuple[int, int, int, Array], outputs: tuple[Array, ...]) -> int:
+        """Run a stretch on all cores, and return how many leaps every chain completed.
+
+        `plan` and `outputs` are the first and the last fields of a `Script`.
+        """
         advance, handle, group = self._engine
 
         def work(part: slice) -> int:
             normal, exponential = self._sources[part.start // group]
             state = State(*(array[part] for array in self.state))
-            noise = np.empty((len(slots), *state.proposal.shape))
+            noise = np.empty((length, *state.proposal.shape))
             fill_normal(normal, noise)
             tests = len(state.logp) if self.move.adjusted else 0
-            exponentials = exponential.standard_exponential((len(slots), tests))
-            return advance(handle(), state, self.move, noise, exponentials, slots, saved[part])
+            exponentials = exponential.standard_exponential((length, tests))
+            script = loop.Script(*plan, noise, exponentials, *(array[part] for array in outputs))
+            return advance(handle(), state, self.move, script)
 
-        completed = min(in_slices(work, len(saved), group), default=len(slots))
-        if completed < len(slots):
-            raise FloatingPointError(
-                f"chains blew up or left the target's support at step {self._steps + completed + 1}, with "
-                f"step_size={self.move.step_size:.3g}; lower step_size, or use method='mala'"
-            )
+        return min(in_slices(work, len(self), group), default=length)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kdesample._base import checks as check
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import LARGEST_INTEGER, Cells
 from kdesample._tables.cells.source import SourceType
@@ -215,9 +216,7 @@ def _within(column: Numbers, lower: float, upper: float) -> Numbers:
 def _ends(column: Numbers, pair: Any, option: str) -> tuple[float, float]:
     """A pair of values as positions. For bounds, None is no bound."""
 
-    def position(end: Any, otherwise: float) -> float:
-        if end is None or (isinstance(end, float) and math.isinf(end)):
-            return otherwise
+    def position(end: Any) -> float:
         end = np.datetime64(end) if column.kind == "date" and isinstance(end, str) else end
         try:
             return float(column.positions(Cells.of_objects(column.name, [end]))[0])
@@ -226,12 +225,7 @@ def _ends(column: Numbers, pair: Any, option: str) -> tuple[float, float]:
                 f"column {column.name!r} is {column.kind}, so {option} cannot be {end!r}"
             ) from None
 
-    if np.ndim(pair) != 1 or len(pair) != 2:
-        raise ValueError(f"{option} of column {column.name!r} must be a pair (lower, upper), not {pair!r}")
-    lower, upper = position(pair[0], -np.inf), position(pair[1], np.inf)
-    if not lower < upper or (option == "periodic" and math.isinf(upper - lower)):
-        raise ValueError(f"{option} of column {column.name!r} must rise from lower to upper, not {pair!r}")
-    return lower, upper
+    return check.interval(pair, option, f"column {column.name!r}", position)
 
 
 def _type_range(column: Numbers, cells: Cells) -> tuple[float, float]:
