@@ -23,6 +23,7 @@ html_show_copyright = html_show_sourcelink = False
 READING_ORDER = [
     "density",
     "samplers",
+    "langevin",
     "tables",
     "command-line",
     "teaching",

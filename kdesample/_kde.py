@@ -259,7 +259,8 @@ class KDE(Saved):
             start from noise and follow the regularized score. "sobol" sends quasi-random points through the
             flow, for averages with less error.
         likelihood : callable, optional
-            Sample the model times this, as in `langevin`: draws are resampled by it, then moved by MALA.
+            Sample the model times this, as in `langevin`: draws are resampled by it and moved by MALA, or
+            go through `smc` if few are likely.
         eps : "auto" or float
             The floor of the regularized score.
         """

@@ -14,6 +14,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from matplotlib.quiver import Quiver
+from numpy.testing import assert_array_equal
 from PIL import Image
 from scipy import stats
 
@@ -181,3 +182,23 @@ def test_the_scripts_remake_the_figures(tmp_path):
     script = runpy.run_path(ROOT / "examples" / "readme_animation.py")
     assert len(list(script["frames"]({"ring": ks.datasets.ring(100, rng=0)}))) == script["FRAMES"]
     assert script["GIF"].stat().st_size < 1e6
+
+
+def test_traces_show_each_chain_and_mark_the_stuck_column():
+    kde = ks.KDE(1).fit(pd.DataFrame({"near": [0, 0], "$apart": [-20, 20]}))
+    run = ks.langevin(kde, [[0, -20], [0, 20]], step_size=0.5, save_every=2, rng=0)
+    near, apart = ks.plot.traces(run)
+    assert [near.get_ylabel(), apart.get_ylabel(), apart.get_xlabel()] == ["near", "$apart", "time"]
+    assert_array_equal(
+        [line.get_xydata() for line in apart.lines], [np.c_[run.times, c] for c in run.path[..., 1]]
+    )
+    assert f"R-hat {run.rhat[1]:.2f}" in apart.get_title("right")
+    near.figure.canvas.draw()
+
+
+def test_traces_of_many_columns_show_the_worst():
+    model = ks.Mixture(np.outer([-20, 20], np.arange(30) == 25), 1.0)
+    run = ks.langevin(model, model.centres, step_size=0.2, n_steps=200, save_every=1, rng=0)
+    labels = [ax.get_ylabel() for ax in ks.plot.traces(run)]
+    assert len(labels) == 8
+    assert "x25" in labels

@@ -2,7 +2,7 @@
 
 Every function draws on `ax`, or on a new figure, and all but `animate` return the axes. Limits that the axes
 already have are kept, so pictures can be layered. `columns` picks one or two columns by name or number, and
-defaults to the first two.
+defaults to the first two; `traces` takes more.
 """
 
 import importlib.util
@@ -13,5 +13,6 @@ if importlib.util.find_spec("matplotlib") is None:
 from kdesample.plot._models import density, score, weights
 from kdesample.plot._runs import Animation, animate, trajectories
 from kdesample.plot._samples import compare
+from kdesample.plot._traces import traces
 
-__all__ = ["Animation", "animate", "compare", "density", "score", "trajectories", "weights"]
+__all__ = ["Animation", "animate", "compare", "density", "score", "traces", "trajectories", "weights"]

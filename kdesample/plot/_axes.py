@@ -13,6 +13,7 @@ from kdesample._frames import Header
 # From Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, RED = "#0072B2", "#E69F00", "#D55E00"
 INK, GREY = "#22303C", "#8C97A1"
+CYCLE = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", RED)
 BLUES = LinearSegmentedColormap.from_list("kdesample", ["#FFFFFF", "#A9D6F2", "#3A97CF"])
 
 
@@ -25,12 +26,24 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (5.5, 3.8)) -> Axes
     return ax
 
 
+def stacked_axes(count: int) -> list[Axes]:
+    """A new figure of wide axes, one under another."""
+    import matplotlib.pyplot as plt
+
+    size = (7.5, 0.6 + 1.3 * count)
+    return list(plt.subplots(count, figsize=size, sharex=True, squeeze=False, layout="constrained")[1][:, 0])
+
+
+def names_of(header: Header, positions: Sequence[int]) -> list[str]:
+    return [str(header.names[k]) if header.names else f"x{k}" for k in positions]
+
+
 def choose(header: Header, columns: Any) -> tuple[list[int], list[str]]:
     """The positions and labels of the columns to draw."""
     positions = list(range(min(header.width, 2))) if columns is None else header.positions(columns)
     if len(positions) > 2:
         raise ValueError(f"a picture shows one or two columns, not {len(positions)}; choose a pair")
-    return positions, [str(header.names[k]) if header.names else f"x{k}" for k in positions]
+    return positions, names_of(header, positions)
 
 
 def window(points: Array) -> Array:

@@ -116,9 +116,14 @@ def _moving_histogram(ax: Axes, last: Array) -> Callable[[Array], None]:
 
 def _path(run: Run, columns: Any) -> tuple[Array, list[str]]:
     """The saved states of the chosen columns, and their labels."""
+    path = saved_path(run)
+    positions, labels = choose(Header(path.shape[2], run.names), columns)
+    return path[:, :, positions], labels
+
+
+def saved_path(run: Run) -> Array:
     if not isinstance(run, Run):
         raise TypeError(f"run must be what a sampler returned, not {type(run).__name__}")
     if run.path is None or not run.path.size:
         raise ValueError("the run saved no states to draw; run the sampler with save_every=1")
-    positions, labels = choose(Header(run.path.shape[2], run.names), columns)
-    return run.path[:, :, positions], labels
+    return run.path

@@ -125,6 +125,7 @@ def test_decode_is_the_quantile_map_far_into_the_tails():
     assert_allclose(kde.decode(z).ravel(), quantiles(kde.mixture_, z), atol=0.01)
 
 
+@pytest.mark.filterwarnings("ignore::kdesample.ConvergenceWarning")
 def test_a_high_floor_slows_the_flow_and_is_reported():
     free, floored = (ks.probability_flow(TWO_MODES, Z, schedule=[3, 2, 1, 0], eps=eps) for eps in (0, 1e9))
     assert (free.under_floor, floored.under_floor) == (0, 1)
@@ -133,6 +134,7 @@ def test_a_high_floor_slows_the_flow_and_is_reported():
     )
 
 
+@pytest.mark.filterwarnings("ignore::kdesample.ConvergenceWarning")
 def test_a_numeric_floor_is_a_density_of_the_state():
     # From t = 1 to 1/2 on the straight path, a unit normal's state has variance t**2 + (1 - t)**2.
     options = {"schedule": "flow-matching", "solver": "euler", "n_steps": 2}
@@ -140,6 +142,7 @@ def test_a_numeric_floor_is_a_density_of_the_state():
     assert run.under_floor == np.mean(np.abs(Z / 2) > 0.8)
 
 
+@pytest.mark.filterwarnings("ignore::kdesample.ConvergenceWarning")
 def test_a_numeric_floor_is_in_data_units():
     run = ks.probability_flow(ks.Mixture([0.0], 1e6), Z, eps=stats.norm.pdf(1.9) / 1000)
     assert run.under_floor == np.mean(np.abs(Z) > 1.9)

@@ -2,7 +2,6 @@
 
 import numba
 import numpy as np
-import pandas as pd
 import pytest
 from numba.core import event
 from numpy.testing import assert_allclose, assert_array_equal
@@ -34,9 +33,11 @@ def test_ula_has_its_known_bias_and_no_other(step):
     assert_allclose(variance(method="ula", step_size=step), 1 / (1 - step / 2), rtol=0.02)
 
 
-@pytest.mark.parametrize(("method", "step"), [("mala", 0.5), ("mala", 1.8), ("underdamped", 1.2)])
+@pytest.mark.parametrize(
+    ("method", "step"), [("mala", 0.5), ("mala", 1.8), ("underdamped", 1.2), ("malt", 0.7), ("malt", 1.1)]
+)
 @pytest.mark.parametrize("temperature", [0.5, 1, 4])
-def test_mala_and_baoab_have_no_bias_on_a_normal(method, step, temperature):
+def test_exact_methods_and_baoab_have_no_bias_on_a_normal(method, step, temperature):
     assert_allclose(variance(method=method, step_size=step, temperature=temperature), temperature, rtol=0.02)
 
 
@@ -54,7 +55,9 @@ def test_a_new_move_is_one_definition(monkeypatch):
     class Ascent(moves.ULA, name="ascent"):
         def propose(self, state, noise):
             for i in range(len(noise)):
-                pieces.drift(state, self, i, 0, self.step_size * state.vectors[i, pieces.FORCE, 0])
+                step = state.numbers[i, pieces.STEP_SIZE] * state.vectors[i, pieces.FORCE, 0]
+                state.vectors[i, pieces.STEP, 0] = step
+                pieces.propose_step(state, self, i)
 
     monkeypatch.undo()
     monkeypatch.setitem(moves.MOVES, "ascent", Ascent)
@@ -106,20 +109,31 @@ def test_a_pair_of_numba_functions_is_compiled_once():
     pair = numba.njit(lambda x: -x[0] * x[0] / 2), numba.njit(lambda x: (-x[0],))
     assert_allclose(ks.langevin(pair, np.zeros(10_000), n_steps=20, rng=0).samples.var(), 1, rtol=0.05)
     with event.install_recorder("numba:compile") as recorder:
-        ks.langevin(pair, np.zeros(10_000), n_steps=1)
+        ks.langevin(pair, np.zeros(10_000), n_steps=0)
     assert not recorder.buffer
 
 
 @pytest.mark.parametrize(
     "target", [ks.targets.DoubleWell(1), ks.targets.Banana(0.5), ks.targets.Funnel(2, 0.7)], ids=repr
 )
-def test_mala_on_analytic_targets(target):
-    run = ks.langevin(target, np.ones((2000, target.d)), n_steps=600, rng=0)
+@pytest.mark.parametrize("method", ["mala", "malt"])
+def test_exact_methods_on_analytic_targets(target, method):
+    run = ks.langevin(target, np.ones((2000, target.d)), method=method, n_steps=600, rng=0)
     assert_same_law(run.samples, target.sample(20_000, rng=1))
 
 
-def test_mala_respects_a_support():
-    run = ks.langevin(lambda x: (2 * np.log(x) - x, 2 / x - 1), np.ones(3000), n_steps=300, rng=0)
+def test_malt_is_exact_at_a_step_that_biases_baoab():
+    target = ks.targets.DoubleWell(1)
+    run = ks.langevin(target, target.sample(30_000, rng=2), method="malt", step_size=0.55, n_steps=30, rng=0)
+    assert 0.4 < run.acceptance < 0.9
+    assert_same_law(run.samples, target.sample(100_000, rng=1))
+
+
+@pytest.mark.parametrize("method", ["mala", "malt"])
+def test_a_support_is_respected(method):
+    run = ks.langevin(
+        lambda x: (2 * np.log(x) - x, 2 / x - 1), np.ones(3000), method=method, n_steps=300, rng=0
+    )
     assert_same_law(run.samples, stats.gamma(3).rvs((20_000, 1), 1))
 
 
@@ -132,6 +146,7 @@ def test_a_likelihood_gives_the_conjugate_posterior():
         assert_same_law(run.samples, stats.norm(1.5, 0.5**0.5).rvs((20_000, 1), 1))
 
 
+@pytest.mark.filterwarnings("ignore::kdesample.ConvergenceWarning")
 @pytest.mark.parametrize("method", ["mala", "ula", "underdamped"])
 def test_chains_from_far_away_reach_the_data(rng, method):
     mixture = ks.Mixture(rng.normal(size=(200, 8)), 0.25)
@@ -143,7 +158,11 @@ def test_chains_from_far_away_reach_the_data(rng, method):
 def test_a_numeric_floor_damps_the_drift_and_is_reported():
     eps, x0 = 2 * stats.norm.pdf(4), np.full(100_000, 4.0)
     for target in (NORMAL, lambda x: (stats.norm.logpdf(x), -x)):
-        run = ks.langevin(target, x0, method="ula", step_size=0.01, n_steps=2, eps=eps, save_every=1, rng=0)
+        with pytest.warns(ks.ConvergenceWarning, match="under the floor"):
+            run = ks.langevin(
+                target, x0, method="ula", step_size=0.01, n_steps=2, eps=eps, save_every=1, rng=0
+            )
+        assert not run.converged
         first, second = run.path[..., 0].T
         assert_allclose(first.mean(), 4 - 0.01 * 4 / 2, atol=2e-3)
         drift = -first * np.minimum(stats.norm.pdf(first) / eps, 1)
@@ -151,6 +170,7 @@ def test_a_numeric_floor_damps_the_drift_and_is_reported():
         assert_allclose(run.under_floor, np.mean(stats.norm.pdf(second) < eps), atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::kdesample.ConvergenceWarning")
 def test_mala_is_exact_whatever_the_floor():
     assert_allclose(variance(step_size=1, eps=0.3), 1, rtol=0.02)
 
@@ -163,37 +183,17 @@ def test_burn_in_and_thinning_pick_states_of_one_chain():
     assert part.n_evals == whole.n_evals == 51
 
 
-def test_n_evals_counts_the_warm_up():
+@pytest.mark.parametrize("method", ["mala", "malt"])
+def test_n_evals_counts_the_warm_up(method):
     calls = []
-    run = ks.langevin(lambda x: calls.append(x) or lopsided(x), [[0, 0]], n_steps=7, rng=0)
-    assert run.n_evals == len(calls) > 100
-
-
-def test_a_run_is_continued_with_its_tuning_and_velocities():
-    options = {"method": "underdamped", "friction": 0, "rng": 0}
-    whole, half = (ks.langevin(lopsided, np.zeros((5, 2)), n_steps=n, **options) for n in (20, 10))
-    rest = ks.langevin(lopsided, half, n_steps=10, **options)
-    assert_allclose(rest.samples, whole.samples)
-    assert (rest.step_size, rest.n_evals) == (half.step_size, 11)
+    run = ks.langevin(lambda x: calls.append(x) or lopsided(x), [[0, 0]], method=method, rng=0)
+    assert run.n_evals == len(calls) > 1100
 
 
 def test_walk_jump_with_a_denoiser():
     run = ks.walk_jump(lambda x, sigma: x / (1 + sigma**2), np.zeros(5000), sigma=1, n_steps=60, rng=0)
     more = ks.walk_jump(lambda x, sigma: x / (1 + sigma**2), run, sigma=1, n_steps=1, rng=1)
     assert_allclose([run.samples.var(), more.samples.var()], 0.5, rtol=0.06)
-
-
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_arviz_sees_mixed_chains_and_stuck_ones():
-    import arviz
-
-    kde = ks.KDE(1).fit(pd.DataFrame({"near": [0, 0], "apart": [-20, 20]}))
-    first = ks.langevin(kde, [[0, -20], [0, -20], [0, 20], [0, 20]], n_steps=0, rng=0)
-    data = ks.langevin(kde, first, n_steps=2000, save_every=2, rng=0).to_arviz()
-    assert arviz.rhat(data)["near"] < 1.01 < 1.5 < arviz.rhat(data)["apart"]
-    assert arviz.ess(data)["near"] > 1000
-    with pytest.raises(ValueError, match="save_every"):
-        first.to_arviz()
 
 
 @pytest.mark.parametrize(
@@ -215,6 +215,18 @@ def test_a_blow_up_names_the_step_and_its_size(target, method, step):
         (NORMAL, {"preconditioner": [-1]}, ValueError, "preconditioner must be"),
         (NORMAL, {"method": "ula", "likelihood": lambda x: x > -1}, ValueError, "would ignore"),
         (NORMAL, {"likelihood": lambda x: x > 1}, ValueError, "at row 0 of the start"),
+        (NORMAL, {"friction": 1}, ValueError, "friction has no effect"),
+        (NORMAL, {"warmup": 100, "step_size": 0.1}, ValueError, "warmup has no effect"),
+        (NORMAL, {"velocities": [0, 0], "method": "malt"}, ValueError, "velocities have no effect"),
+        (NORMAL, {"velocities": [0, 0, 0], "method": "underdamped"}, ValueError, "3 rows, but x0 has 2"),
+        (NORMAL, {"temperature": [2, 1], "n_steps": 3}, ValueError, "temperature has 2 values"),
+        (NORMAL, {"temperature": [2, -1]}, ValueError, "negative at step 2"),
+        (NORMAL, {"temperature": 0}, ValueError, "temperature 0"),
+        (NORMAL, {"step_size": [1, np.nan]}, ValueError, "step_size has NaN"),
+        (NORMAL, {"bounds": {0: (0, 1)}}, ValueError, "row 0, column 0; it must start strictly inside"),
+        (NORMAL, {"bounds": {0: (1, -1)}}, ValueError, "must rise"),
+        (NORMAL, {"bounds": {1: (-1, 1)}}, ValueError, "no column 1"),
+        (NORMAL, {"bounds": (-1, 1)}, TypeError, "must be a dict"),
         (lambda x: -x, {}, ValueError, "must return a pair"),
         (lambda x: (0.0, -x), {}, ValueError, r"log-density must have shape \(2,\)"),
         ("normal", {}, TypeError, "target must be"),

@@ -28,6 +28,7 @@ def start(n=N):
 
 SAMPLERS = {
     "mala": (ks.langevin, start, {"n_steps": 150}),
+    "malt": (ks.langevin, start, {"n_steps": 80, "method": "malt"}),
     "ula": (ks.langevin, start, {"n_steps": 700, "method": "ula"}),
     "underdamped": (ks.langevin, start, {"n_steps": 200, "method": "underdamped"}),
     "annealed ula": (ks.annealed_langevin, start, {"n_steps": 100, "step_size": 0.03}),
@@ -52,9 +53,10 @@ def test_it_samples_its_target(name):
     run, sigma = sampler(TARGET, first(), rng=1, **options), options.get("sigma", 0)
     exact = TARGET.denoise(TARGET.noised(sigma).sample(10 * N, rng=2), sigma=sigma)
     assert_same_law(run.samples, exact, TARGET.centres)
-    assert run.under_floor == 0
+    assert run.converged
 
 
+@pytest.mark.filterwarnings("ignore::kdesample.ConvergenceWarning")
 @pytest.mark.parametrize("name", SAMPLERS)
 def test_seeds_paths_and_states(name):
     sampler, first, options = SAMPLERS[name]

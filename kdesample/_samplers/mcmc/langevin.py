@@ -276,7 +276,12 @@ class _Langevin:
             return "The target is noisy, which an accept test cannot bear: use method='ula' or 'underdamped'."
         if self.lacks_gradient:
             return "Raise n_steps, return the likelihood's gradient too, or use ks.smc."
+        if not self.move.adjusted:
+            return "Raise n_steps, or use method='malt' or 'mala', which take longer steps."
+        if self.mixture is not None:
+            return "Raise n_steps. Chains cross slowly between modes; the model's own sample() is exact."
+        first = "Raise n_steps" if self.move.trajectory else "Raise n_steps, or use method='malt'"
         return (
-            "Raise n_steps. If that does not help, the target may have separate modes, which ks.smc can "
-            "weigh, or a funnel or a curved ridge, which needs other parameters."
+            f"{first}. If that does not help, the target may have separate modes, which ks.smc can weigh, "
+            "or a funnel or a curved ridge, which needs other parameters."
         )

@@ -62,7 +62,7 @@ class Settings(NamedTuple):
     friction: float = 0.0
     leaps: int = 1  # evaluations of the target in one step
     adaptation: float = 0.0  # how quickly each chain changes its own step size; exact only at 0
-    noisy: bool = False  # whether the log-density is too noisy to use
+    noisy: bool = False  # whether to do without the log-density, and judge steps by the gradients alone
 
 
 @helper
@@ -188,7 +188,7 @@ def metropolis(state: State, i: int, log_ratio: float, exponential: float) -> No
 def adapt_step(state: State, settings: Settings, i: int, log_ratio: float, goal: float) -> None:
     """Change the chain's own step size, towards that which is accepted at the rate `goal`."""
     log_ratio /= state.numbers[i, TEMPERATURE]
-    is_lost_in_rounding = state.logp[i] == state.numbers[i, LOGP] and not settings.noisy
+    is_lost_in_rounding = rise(state, i) == 0 and not settings.noisy
     if abs(log_ratio) < _NEGLIGIBLE or is_lost_in_rounding:
         surplus = 1.0
     elif not _HOPELESS < log_ratio < math.inf:

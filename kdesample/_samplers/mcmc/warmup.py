@@ -14,7 +14,7 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._samplers.mcmc import fisher
 from kdesample._samplers.mcmc.chains import Chains
-from kdesample._samplers.mcmc.moves import MALA, Move
+from kdesample._samplers.mcmc.moves import MALA, ULA, Move
 from kdesample._samplers.mcmc.preconditioner import Preconditioner
 
 _FIRST_WINDOW = 5
@@ -30,7 +30,7 @@ class Tuning(NamedTuple):
     step_size: float
     preconditioner: Preconditioner
     leaps: int
-    noisy: bool = False  # whether the target gives another answer each time
+    noisy: bool = False  # whether the target's log-density is of no use
 
 
 def leaps_for(move: type[Move], step_size: float, width: float = 1.0) -> int:
@@ -72,7 +72,7 @@ class WarmUp:
         self.learning = learning
         self.d = max(int(chains.preconditioner.moving.sum()), 1)
         # Many chains learn a shape in fewer steps, and many columns need more.
-        self.length = length or int(np.clip(400 * math.sqrt(self.d / len(chains)), 100, 1000))
+        self.length = length or int(np.clip(400 * math.sqrt(min(self.d, 400) / len(chains)), 100, 1000))
         self.noisy = _is_noisy(chains)
         self.patience = 0 if length or self.noisy else _PATIENCE
         self.wobble = 10 + 5 * math.sqrt(self.d)  # more than a settled chain's log-density ever changes by
@@ -85,6 +85,8 @@ class WarmUp:
         shared = round(_SHARED * self.length)
         yield from self._windows(self.length - shared)
         yield from self._share_step(shared)
+        if self.noisy and not self.move.adjusted:
+            self._settle()
 
     def tuning(self) -> Tuning:
         return Tuning(self.step_size, self.chains.preconditioner, self.leaps, self.noisy)
@@ -100,6 +102,12 @@ class WarmUp:
             window = adapt(chains, steps, self.noisy)
             if self.learning:
                 precondition(chains, window)
+            if (
+                left == n_steps
+                and not self.move.adjusted
+                and _ignores_position(window, before, chains.heights)
+            ):
+                self.noisy = True
             climbing = chains.heights - before > self.wobble
             if self.patience > 0 and climbing.any():
                 self.patience -= steps
@@ -150,7 +158,22 @@ class WarmUp:
         narrowest = (
             mala_step * self.d ** (1 / 3) / 1.5
         )  # MALA's step is about 1.5 / d**(1/3) of that variance
+        if self.noisy and move.inertial:  # the noise heats it as it does ULA, so it needs as short a step
+            move = ULA
         return move.tuned_step(mala_step, narrowest)
+
+    def _settle(self) -> None:
+        """With no exact test, the chains have only been brought near. Their own move takes them the rest."""
+        chains = self.chains
+        chains.use(self.move, chains.preconditioner, friction=self.friction)
+        chains.step_sizes[:] = self.step_size
+        chains.skip(min(math.ceil(2 / self.step_size), self.length))
+
+
+def _ignores_position(window: fisher.Window, before: Array, after: Array) -> bool:
+    """Whether the log-density is a stand-in, such as 0 from a caller who has only the gradient."""
+    has_moved = (window.positions != window.positions[:, :1]).any()
+    return bool(has_moved and window.forces.any() and (before == after).all())
 
 
 def _is_noisy(chains: Chains) -> bool:
