@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +16,12 @@ def _interactive() -> bool:
     marimo = sys.modules.get("marimo")
     notebook = "ipykernel" in sys.modules or (marimo is not None and marimo.running_in_notebook())
     return notebook or (sys.stderr is not None and sys.stderr.isatty())
+
+
+@functools.cache  # so that it is said once
+def say_compiling() -> None:
+    if _interactive():
+        print("kdesample: compiling for this machine; later runs skip this", file=sys.stderr)
 
 
 @contextlib.contextmanager

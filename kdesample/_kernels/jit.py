@@ -7,6 +7,7 @@ from typing import Any
 import numba
 
 from kdesample._kernels.cache import KernelCache
+from kdesample._kernels.compiling import HelperCompiler, KernelCompiler
 
 # Compiled code never allocates, so reference counting (_nrt) is off: it costs more than a small sum.
 # fastmath stays off too, because it would fold the checks for NaN and infinity away.
@@ -16,7 +17,7 @@ CONFIG: Any = numba.config  # which fills itself in at run time, out of a type c
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, and keep it on disk if there is a writable cache folder."""
-    compiled = numba.njit(**OPTIONS | options)(function)
+    compiled = numba.njit(pipeline_class=KernelCompiler, **OPTIONS | options)(function)
     with contextlib.suppress(RuntimeError, OSError):  # no such folder, or no source to vouch for an entry
         compiled._cache = KernelCache(function)
     return compiled
@@ -25,4 +26,4 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only other compiled functions call, and inline it there."""
     inlined: dict[str, Any] = {"no_cpython_wrapper": True, "forceinline": True}
-    return numba.njit(**OPTIONS | inlined | options)(function)
+    return numba.njit(pipeline_class=HelperCompiler, **OPTIONS | inlined | options)(function)

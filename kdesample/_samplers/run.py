@@ -56,6 +56,8 @@ class Run:
         For Markov chains: the last one.
     log_evidence : float or None
         For `smc`: the log of the likelihood's mean under the prior.
+    names : tuple or None
+        The columns' names, if the model or the start had any.
     """
 
     samples: Array

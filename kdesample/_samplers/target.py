@@ -147,7 +147,14 @@ class Posterior(Target):
     def evaluate(self, x: Array) -> tuple[Array, Array]:
         logp, score = self.prior.evaluate(x)
         with np.errstate(all="ignore"):  # as in `NumPyTarget`
-            extra, pull = log_likelihood(self.likelihood, x)
+            possible = logp > -np.inf  # elsewhere the likelihood may not even be defined
+            if possible.all():
+                extra, pull = log_likelihood(self.likelihood, x)
+            else:
+                extra = np.zeros(len(x))
+                pull = np.zeros(x.shape)
+                if possible.any():
+                    extra[possible], pull[possible] = log_likelihood(self.likelihood, x[possible])
             return logp + self.power * extra, score + self.power * pull
 
 
@@ -179,8 +186,11 @@ def log_likelihood(likelihood: Likelihood, x: Array) -> tuple[Array, Array | flo
     if isinstance(result, tuple):
         gradient = _shaped(result[1], x.shape, "likelihood's gradient")
         result = result[0]
-    if np.asarray(result).dtype == bool:
+    result = np.asarray(result)
+    if result.dtype == bool:
         result = np.where(result, 0, -np.inf)
+    elif result.dtype.kind in "iu" and result.any() and np.isin(result, (0, 1)).all():
+        raise ValueError("the likelihood gave 0s and 1s; return booleans for a constraint, or else floats")
     return _shaped(result, x.shape[:1], "log-likelihood"), gradient
 
 

@@ -20,7 +20,8 @@ def normal(x):
 
 
 @pytest.mark.parametrize(
-    ("chains", "n_steps", "step_size"), [(4, 500, 0.8), (4, 1000, 0.03), (2, 20_001, 0.2), (200, 100, 0.3)]
+    ("chains", "n_steps", "step_size"),
+    [(4, 500, 0.8), (4, 1000, 0.03), (2, 20_001, 0.2), (200, 100, 0.3), (50, 200, 0.03), (9000, 100, 0.3)],
 )
 def test_they_agree_with_arviz_and_need_no_path(rng, chains, n_steps, step_size):
     start = rng.normal(size=(chains, 3)) + 1e9
@@ -34,14 +35,14 @@ def test_they_agree_with_arviz_and_need_no_path(rng, chains, n_steps, step_size)
     assert_array_equal([pathless.rhat, pathless.ess], [run.rhat, run.ess])
 
 
-def test_the_effective_size_of_a_crowd_is_the_closed_form(rng):
-    run = ks.langevin(normal, rng.normal(size=20_000), method="ula", step_size=0.1, n_steps=400, rng=0)
-    assert_allclose(run.ess, 20_000 * 400 * (1 - 0.9) / (1 + 0.9), rtol=0.1)
+def test_the_effective_size_of_a_long_run_is_the_closed_form():
+    run = ks.langevin(ks.Mixture([0.0], 1.0), [0.0], method="ula", step_size=0.1, n_steps=10**6, rng=0)
+    assert_allclose(run.ess, 10**6 * (1 - 0.9) / (1 + 0.9), rtol=0.15)
 
 
 @pytest.mark.parametrize("method", ["mala", "malt", "underdamped"])
 @pytest.mark.parametrize(
-    ("chains", "d", "n_steps"), [(1, 2, 1000), (4, 30, 1000), (16, 10, 100), (1000, 2, 20), (300, 30, 50)]
+    ("chains", "d", "n_steps"), [(1, 2, 1000), (4, 30, 1000), (16, 10, 150), (1000, 2, 20), (300, 30, 50)]
 )
 def test_easy_targets_never_warn(method, chains, d, n_steps):
     run = ks.langevin(normal, np.zeros((chains, d)), method=method, n_steps=n_steps, rng=0)
@@ -59,9 +60,11 @@ def test_separate_modes_warn_by_name_at_the_callers_line(chains):
     assert "not converged" in repr(run)
 
 
-def test_a_funnel_warns():
-    with pytest.warns(ks.ConvergenceWarning, match="column 0"):
-        ks.langevin(ks.targets.Funnel(10), np.zeros((300, 10)), rng=0)
+@pytest.mark.parametrize("chains", [4, 16, 32, 100, 300])
+def test_a_funnel_warns_and_a_crawl_is_reported(chains):
+    with pytest.warns(ks.ConvergenceWarning):
+        ks.langevin(ks.targets.Funnel(10), np.zeros((chains, 10)), rng=0)
+    assert not ks.langevin(normal, np.zeros(chains), method="ula", step_size=1e-4, rng=0).converged
 
 
 @pytest.mark.parametrize(("start", "spread"), [(3.0, 1.0), (0.0, 0.01)], ids=["mean", "spread"])

@@ -1,8 +1,10 @@
 """Velocities, times and schedules, and runs that continue one another."""
 
+import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -104,3 +106,23 @@ def test_a_run_of_another_sampler_is_only_a_start():
         ks.walk_jump(NORMAL, x0, sigma=3, n_steps=30, rng=2) for x0 in (walk, walk.samples)
     )
     assert_array_equal(from_run.samples, from_rows.samples)
+
+
+def test_a_new_step_keeps_the_preconditioner_and_a_copy_keeps_everything():
+    model = ks.Mixture([[0, 0]], np.diag([1e-4, 1e4]))
+    bounds = {1: (0, None)}
+    run = ks.langevin(model, np.ones((50, 2)), bounds=bounds, likelihood=lambda x: x[:, 0] < 2, rng=0)
+    bounds.clear()
+    more = ks.langevin(model, copy.deepcopy(run), step_size=run.step_size / 2, rng=1)
+    assert more.acceptance > run.acceptance
+    assert more.samples[:, 1].min() > 0
+
+
+def test_runs_and_preconditioners_are_matched_by_name():
+    rows = pd.DataFrame({"a": [1.0], "b": [-7.0]})
+    run = ks.langevin(ks.KDE(1).fit(rows), rows, step_size=1, n_steps=0)
+    swapped = ks.KDE(1).fit(rows[["b", "a"]])
+    for given in (pd.Series({"a": 1, "b": 4}), pd.DataFrame(np.diag([1, 4]), columns=["a", "b"])):
+        more = ks.langevin(swapped, run, step_size=1, preconditioner=given, n_steps=0)
+        assert_array_equal(more.samples, [[-7, 1]])
+        assert_array_equal(more.preconditioner, np.diag([4, 1]))

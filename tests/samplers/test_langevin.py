@@ -226,6 +226,8 @@ def test_a_blow_up_names_the_step_and_its_size(target, method, step):
         (NORMAL, {"bounds": {0: (0, 1)}}, ValueError, "row 0, column 0; it must start strictly inside"),
         (NORMAL, {"bounds": {0: (1, -1)}}, ValueError, "must rise"),
         (NORMAL, {"bounds": {1: (-1, 1)}}, ValueError, "no column 1"),
+        (NORMAL, {"bounds": {0: (-1e20, 1e20)}}, ValueError, "use None"),
+        (NORMAL, {"preconditioner": [0]}, ValueError, "no chain could move"),
         (NORMAL, {"bounds": (-1, 1)}, TypeError, "must be a dict"),
         (lambda x: -x, {}, ValueError, "must return a pair"),
         (lambda x: (0.0, -x), {}, ValueError, r"log-density must have shape \(2,\)"),

@@ -154,7 +154,8 @@ def test_a_likelihood_gives_what_rejection_sampling_does(rng, likelihood):
         ({"method": "gibbs"}, ValueError, "method must be one of"),
         ({"eps": -1}, ValueError, "eps"),
         ({"likelihood": lambda x: x > 0, "method": "flow"}, ValueError, "sampled by MALA"),
-        ({"likelihood": lambda x: x > 99}, ValueError, "leaves the weight of only 0"),
+        ({"likelihood": lambda x: x > 99}, ValueError, "none of 10,.* has any likelihood"),
+        ({"likelihood": lambda x: 1 * (x > 0)}, ValueError, "return booleans"),
         ({"likelihood": lambda x: x * np.nan}, ValueError, "NaN"),
     ],
 )

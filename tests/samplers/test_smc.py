@@ -59,7 +59,11 @@ def test_a_prior_of_ones_own_with_a_support():
         def grad_logpdf(self, x):
             return 0 * x
 
-    run = ks.smc(Uniform(), lambda x: stats.binom.logpmf(2, 100, x), rng=0)
+    def likelihood(x):
+        assert ((x > 0) & (x < 1)).all()
+        return stats.binom.logpmf(2, 100, x)
+
+    run = ks.smc(Uniform(), likelihood, rng=0)
     assert_allclose(run.log_evidence, -np.log(101), atol=0.1)
     assert_same_law(run.samples, stats.beta(3, 99).rvs((20_000, 1), 1))
 

@@ -11,6 +11,7 @@ from kdesample._base.types import Array
 from kdesample._frames import Header
 from kdesample._kernels.jit import helper, kernel
 
+_MOST_GAP = 1e10  # to the nearer bound, over the size of the start
 _LEAST_GAP = 1e-150  # to a bound; any nearer, and a gradient such as 1 / x**2 would overflow
 
 
@@ -46,6 +47,13 @@ class Bounds:
             raise ValueError(
                 f"x0 has {x[row, column]:g} at row {row}, {header.label(column)}; "
                 f"it must start strictly inside its bounds, ({lower:g}, {upper:g})"
+            )
+        gaps = np.minimum(x - self.ends[:, 0], self.ends[:, 1] - x)
+        is_remote = np.isfinite(gaps) & (gaps > _MOST_GAP * np.maximum(np.abs(x), 1))
+        if is_remote.any():
+            raise ValueError(
+                f"the bounds of {header.label(np.argwhere(is_remote)[0, 1])} are so far from the start that "
+                "rounding would lose it; for no bound, use None"
             )
 
     def to_free(self, x: Array) -> Array:

@@ -12,7 +12,8 @@ from kdesample._kernels.space import spaced
 
 MOST_RHAT = 1.05
 _LEAST_ESS = 50  # with fewer, R-hat is often low by luck
-_MANY_CHAINS = 16  # enough to judge them as a crowd
+_MANY_CHAINS = 16  # enough to judge them as a crowd,
+_CROWD_ESS = 200  # if they have this many effective samples; with fewer, those tests would be too weak
 _MOST_MEMORY = MOST_RHAT**2 - 1  # the share of a variance that may persist through a run, as R-hat allows
 _MOST_DRIFT = 0.1  # between the halves of a run, in standard deviations
 _FALSE_ALARMS = 1e-4  # the chance that a test of a crowd fails by luck, in any column
@@ -29,7 +30,8 @@ class Tally:
 
     def __init__(self, origins: Array, n_steps: int) -> None:
         chains, columns = origins.shape
-        wanted = min(_BATCHES, _MOST_SUMS // max(columns, 1)) // max(chains, 1)
+        affordable = _MOST_SUMS // max(origins.size, 1)
+        wanted = min(max(_BATCHES // max(chains, 1), 32), affordable)
         self.n_batches = min(max(wanted, 4), n_steps) // 4 * 4  # whole quarters; none if it is too short
         self.n_steps = n_steps
         self.origins = origins
@@ -92,8 +94,14 @@ def _effective_size(tally: Tally, variance: Array) -> Array:
     """The variance of a draw over that of the mean, which is Geyer's monotone sum over the batches' lags."""
     means = tally.moments(tally.n_batches)[0]
     chains, n, columns = means.shape
-    power = np.square(np.abs(np.fft.rfft(means, 2 * n, axis=1))).mean(axis=0)
-    autocovariance = np.fft.irfft(power, axis=0)[:n] / n
+    halves = means.reshape(2 * chains, n // 2, columns)
+    levels = halves.mean(axis=1, keepdims=True)
+    power = np.square(np.abs(np.fft.rfft(halves - levels, n, axis=1))).mean(axis=0)
+    within = np.fft.irfft(power, axis=0)[: n // 2] / (n // 2)
+    between = levels.var(axis=(0, 1), ddof=1)
+    # As in Stan and ArviZ, the halves' differences count at every lag, less what luck accounts for.
+    autocovariance = within + between
+    autocovariance[1:] -= variance / (tally.n_steps / 2)
     pairs = autocovariance.reshape(-1, 2, columns).sum(axis=1)
     monotone = np.minimum.accumulate(np.maximum(pairs, 0))
     variance_of_mean = (2 * monotone.sum(axis=0) - autocovariance[0]) / (chains * n)
@@ -104,7 +112,7 @@ def _effective_size(tally: Tally, variance: Array) -> Array:
 
 def _fault(tally: Tally, rhat: Array, ess: Array, judged: Array, labels: list[str]) -> str | None:
     if not (rhat < MOST_RHAT).all():
-        if len(tally.origins) >= _MANY_CHAINS and np.isfinite(rhat).all():
+        if len(tally.origins) >= _MANY_CHAINS and ess.min() >= _CROWD_ESS and np.isfinite(rhat).all():
             return _fault_of_crowd(tally, judged, labels)
         worst = _worst(rhat, MOST_RHAT)
         return f"R-hat is {rhat[worst]:.2f} for {labels[worst]}, and should be under {MOST_RHAT}"

@@ -1,5 +1,6 @@
 """Langevin dynamics at one noise level."""
 
+import copy
 import math
 from collections.abc import Generator, Mapping
 from dataclasses import replace
@@ -18,7 +19,9 @@ from kdesample._samplers.mcmc.diagnostics import Tally, diagnose
 from kdesample._samplers.mcmc.options import UNSET, Options, Resume, Schedule
 from kdesample._samplers.mcmc.preconditioner import Preconditioner
 from kdesample._samplers.run import Job, Run, Sampler, Stretch
-from kdesample._samplers.target import Likelihood, as_target
+from kdesample._samplers.target import Likelihood, Target, as_target
+
+_FEW_ACCEPTED = 0.1
 
 
 @Sampler
@@ -53,8 +56,9 @@ def langevin(
         function from one point (d,) to the same, which stays compiled; a pair of functions of either kind,
         `(logpdf, grad_logpdf)`; or an object with those two methods. The density need not be normalised.
     x0 : array (chains, d), or Run
-        A run of `langevin` is continued, with its tuning, its velocities and each option shown as `...` that
-        you leave out. A run of another sampler is only a start.
+        A run of `langevin` is continued, with its tuning and velocities. It keeps any of `method`,
+        `step_size`, `preconditioner`, `temperature`, `friction`, `bounds`, `likelihood` and `eps` that you
+        leave out. A run of another sampler is only a start.
     n_steps : int, default 1000
         If `step_size` or `temperature` is an array, the default is its length.
     method : {"mala", "malt", "ula", "underdamped"}, default "mala"
@@ -116,23 +120,23 @@ def langevin(
         "eps": eps,
     }
     changes = {name: value for name, value in given.items() if value is not UNSET}
-    options = Options(**changes)
-    tuning = None
-    if isinstance(x0, Run) and isinstance(x0.resume, Resume):
-        options = x0.resume.options.changed(changes)
-        if warmup is None and x0.resume.suits(options, changes):
-            tuning = x0.resume.tuning
-        if velocities is None and options.move.inertial and (tuning or not options.is_tuned):
-            velocities = x0.velocities
-
+    density = as_target(target)
+    previous = x0 if isinstance(x0, Run) and _can_continue(x0, density) else None
+    options = previous.resume.options.changed(changes) if previous else Options(**changes)
     schedule = Schedule.of(options, n_steps)
+    tuning = None
+    if previous and warmup is None:
+        tuning = previous.resume.tuning_for(options, changes, schedule)
+        if velocities is None and options.move.inertial and (tuning or not options.is_tuned):
+            velocities = previous.velocities
+
     burn_in = check.count(burn_in, "burn_in")
     every = None if save_every is None else check.count(save_every, "save_every", 1)
     if warmup is not None:
         if not options.is_tuned:
             raise ValueError("warmup has no effect with a numeric step_size; to discard steps, use burn_in")
         warmup = check.count(warmup, "warmup", 20)
-    run = _Langevin(target, x0, options, schedule, np.random.default_rng(rng))
+    run = _Langevin(density, x0, options, schedule, np.random.default_rng(rng))
     if velocities is not None:
         run.set_velocities(velocities)
     n_chains, d = run.chains.positions.shape
@@ -140,11 +144,26 @@ def langevin(
     return Job(path_shape, run.stretches(tuning, warmup, burn_in, every))
 
 
+def _can_continue(run: Run, target: Target) -> bool:
+    """Tuning belongs to `langevin`, and to the columns in their order."""
+    names = target.header.names if target.header else None
+    return isinstance(run.resume, Resume) and (not names or not run.names or names == run.names)
+
+
+def _read_start(x0: Data | Run, target: Target) -> tuple[Header, Array]:
+    if not isinstance(x0, Run):
+        return target.read(x0, "x0")
+    if x0.names and target.header and target.header.names:
+        return target.read(dict(zip(x0.names, x0.samples.T, strict=True)), "x0")
+    header, x = target.read(x0.samples, "x0")
+    return Header(header.width, header.names or x0.names), x
+
+
 class _Langevin:
     """One run, from its start to its `Run`."""
 
     def __init__(
-        self, target: Any, x0: Data | Run, options: Options, schedule: Schedule, rng: np.random.Generator
+        self, density: Target, x0: Data | Run, options: Options, schedule: Schedule, rng: np.random.Generator
     ) -> None:
         self.options = options
         self.schedule = schedule
@@ -153,16 +172,13 @@ class _Langevin:
         self.friction = options.checked_friction()
         self.velocities: Array | None = None
 
-        density = as_target(target)
         self.mixture = density.mixture
-        self.header, x = density.read(x0.samples if isinstance(x0, Run) else x0, "x0")
-        if isinstance(x0, Run) and not self.header.names:
-            self.header = Header(self.header.width, x0.names)
+        self.header, x = _read_start(x0, density)
         self.moving = np.ones(x.shape[1], bool)
         if self.mixture is not None:
             self.moving = self.mixture.varying
             x[:, ~self.moving] = self.mixture.centres[0, ~self.moving]
-        self.preconditioner = options.checked_preconditioner(self.moving)
+        self.preconditioner = options.checked_preconditioner(self.header, self.moving)
         if self.preconditioner is not None:
             self.moving = self.preconditioner.moving
 
@@ -200,7 +216,9 @@ class _Langevin:
             for steps in warm_up.stretches():
                 yield Stretch(steps / total, nothing)
             tuning = warm_up.tuning()
-        tuning = tuning or self._untuned()
+        tuning = tuning or self.schedule.untuned(
+            self.move, self.preconditioner or Preconditioner.diagonal(self.moving)
+        )
         if self.schedule.step_sizes is None:
             self.schedule = replace(self.schedule, step_sizes=np.array([tuning.step_size]))
 
@@ -224,11 +242,6 @@ class _Langevin:
         self.chains.use(self.move, start, friction=self.friction)
         return warm.WarmUp(self.chains, length, learning=self.preconditioner is None)
 
-    def _untuned(self) -> warm.Tuning:
-        step_sizes = np.ones(1) if self.schedule.step_sizes is None else self.schedule.step_sizes
-        preconditioner = self.preconditioner or Preconditioner.diagonal(self.moving)
-        return warm.Tuning(float(step_sizes[0]), preconditioner, warm.leaps_for(self.move, step_sizes.mean()))
-
     def _start_moving(self) -> None:
         velocities = self.velocities
         if velocities is None:
@@ -251,7 +264,12 @@ class _Langevin:
             times = tuning.leaps * (burn_in * tuning.step_size + schedule.times(every))
 
         last_step = float(schedule.step_sizes[-1])
-        options = replace(self.options, temperature=float(schedule.temperatures[-1]))
+        options = replace(
+            self.options,
+            temperature=float(schedule.temperatures[-1]),
+            bounds=copy.deepcopy(self.options.bounds),
+            preconditioner=copy.deepcopy(self.options.preconditioner),
+        )
         if not options.is_tuned:
             options = replace(options, step_size=last_step)
         return Run(
@@ -273,7 +291,9 @@ class _Langevin:
 
     def _advice(self, tuning: warm.Tuning) -> str:
         if tuning.noisy and self.move.adjusted:
-            return "The target is noisy, which an accept test cannot bear: use method='ula' or 'underdamped'."
+            return "An accept test cannot bear a noisy or missing log-density: use method='ula'."
+        if self.chains.acceptance is not None and self.chains.acceptance < _FEW_ACCEPTED:
+            return "Few proposals were accepted: check the gradient, or pass warmup= to tune again."
         if self.lacks_gradient:
             return "Raise n_steps, return the likelihood's gradient too, or use ks.smc."
         if not self.move.adjusted:

@@ -10,9 +10,10 @@ import numpy as np
 
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Eps
+from kdesample._frames import Header, is_frame
 from kdesample._samplers.mcmc.moves import MOVES, Move
 from kdesample._samplers.mcmc.preconditioner import Preconditioner
-from kdesample._samplers.mcmc.warmup import Tuning
+from kdesample._samplers.mcmc.warmup import Tuning, leaps_for
 from kdesample._samplers.target import Likelihood
 
 _USUAL_STEPS = 1000
@@ -65,17 +66,27 @@ class Options:
             )
         return check.number(self.friction, "friction")
 
-    def checked_preconditioner(self, moving: Array) -> Preconditioner | None:
-        d = len(moving)
-        if self.preconditioner is None:
+    def checked_preconditioner(self, header: Header, moving: Array) -> Preconditioner | None:
+        """A labelled one is matched by name. A frame's rows are in the order of its own columns."""
+        given = self.preconditioner
+        if given is None:
             return None
-        if np.ndim(self.preconditioner) != 1:
-            matrix = check.covariances(self.preconditioner, d, "preconditioner")[0]
-            return Preconditioner.of_covariance(matrix * np.outer(moving, moving))
-        variances = check.floats(self.preconditioner, "preconditioner")
-        if variances.shape != (d,) or not ((variances >= 0) & (variances < np.inf)).all():
-            raise ValueError(f"preconditioner must be {d} finite variances, none negative, or a matrix")
-        return Preconditioner.diagonal(np.sqrt(variances) * moving)
+        if np.ndim(given) == 1:
+            variances = header.rows(given, "preconditioner").ravel()
+            if variances.shape != moving.shape or variances.min() < 0:
+                raise ValueError(
+                    f"preconditioner must be {len(moving)} variances, none negative, or a matrix"
+                )
+            preconditioner = Preconditioner.diagonal(np.sqrt(variances) * moving)
+        else:
+            if header.names and is_frame(given):
+                order = [list(given.columns).index(name) for name in header.names if name in given.columns]
+                given = header.rows(given, "preconditioner")[order]
+            matrix = check.covariances(given, len(moving), "preconditioner")[0]
+            preconditioner = Preconditioner.of_covariance(matrix * np.outer(moving, moving))
+        if not preconditioner.moving.any():
+            raise ValueError("preconditioner must be above 0 in some column, or no chain could move")
+        return preconditioner
 
 
 @dataclass(frozen=True)
@@ -106,6 +117,10 @@ class Schedule:
             check.count(_USUAL_STEPS if n_steps is None else n_steps, "n_steps"), step_sizes, temperatures
         )
 
+    def untuned(self, move: type[Move], preconditioner: Preconditioner) -> Tuning:
+        step_sizes = np.ones(1) if self.step_sizes is None else self.step_sizes
+        return Tuning(float(step_sizes[0]), preconditioner, leaps_for(move, step_sizes.mean()))
+
     def table(self) -> Array | None:
         """(n_steps, 2), or None if nothing changes. The step sizes must be known."""
         assert self.step_sizes is not None
@@ -123,7 +138,7 @@ class Schedule:
 
 def _for_each_step(value: Data, name: str) -> Array:
     if not np.ndim(value):
-        return np.array([check.number(value, name)])
+        return np.array([check.number(value, name, positive=name == "step_size")])
     values = check.floats(value, name).copy()
     if values.ndim != 1 or not len(values):
         raise ValueError(
@@ -142,19 +157,21 @@ class Resume:
     options: Options
     tuning: Tuning
 
-    def suits(self, options: Options, changes: dict[str, Any]) -> bool:
-        """Whether the tuning still holds."""
+    def tuning_for(self, options: Options, changes: dict[str, Any], schedule: Schedule) -> Tuning | None:
+        """What still holds of the tuning. A step of the caller's own keeps the preconditioner."""
         own = self.options
-        if "preconditioner" in changes or (options.method, options.likelihood) != (
-            own.method,
-            own.likelihood,
-        ):
-            return False
+        if "preconditioner" in changes or options.method != own.method:
+            return None
         if repr(options.bounds or None) != repr(own.bounds or None):
-            return False
-        if options.is_tuned:
-            return own.is_tuned
-        return np.ndim(options.step_size) == 0 and options.step_size == self.tuning.step_size
+            return None
+        if schedule.step_sizes is None:
+            return self.tuning if own.is_tuned and options.likelihood == own.likelihood else None
+        if (schedule.step_sizes == self.tuning.step_size).all():
+            return self.tuning
+        return schedule.untuned(options.move, self.tuning.preconditioner)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Resume":
+        return self  # it never changes, and a copy must not lose the likelihood as a pickle may
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A run can always be pickled, though a likelihood that is a lambda cannot go with it."""

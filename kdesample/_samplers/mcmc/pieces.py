@@ -16,8 +16,10 @@ from kdesample._kernels.jit import helper
 from kdesample._samplers.mcmc.bounds import constrain, jacobian
 
 # The state is packed into few arrays, because each array adds to the cost of a call from Python.
-VECTORS = POSITION, FORCE, VELOCITY, STEP, NEW_POSITION, NEW_FORCE, SCRATCH = range(7)
-NUMBERS = (
+N_VECTORS = 7
+POSITION, FORCE, VELOCITY, STEP, NEW_POSITION, NEW_FORCE, SCRATCH = range(N_VECTORS)
+N_NUMBERS = 11
+(
     LOGP,
     LOG_JACOBIAN,  # of the map from free coordinates
     NEW_LOG_JACOBIAN,
@@ -29,7 +31,7 @@ NUMBERS = (
     OUTSIDE,  # how many had no density, counted only while the step adapts
     LEAP,  # how far along its trajectory the chain is
     WORK,  # the kinetic energy that forces have added along it
-) = range(11)
+) = range(N_NUMBERS)
 
 _HOPELESS = -50.0  # a log acceptance ratio that says the step is many times too long
 _NEGLIGIBLE = 1e-3  # one of this size says that it is many times too short
@@ -38,8 +40,8 @@ _damping = helper(damping)
 
 
 class State(NamedTuple):
-    vectors: Array  # (chains, VECTORS, d); a force is a regularized score
-    numbers: Array  # (chains, NUMBERS)
+    vectors: Array  # (chains, N_VECTORS, d); a force is a regularized score
+    numbers: Array  # (chains, N_NUMBERS)
     proposal: Array  # (chains, d)
     logp: Array  # (chains,), at the proposal
     score: Array  # (chains, d), at the proposal
@@ -48,9 +50,9 @@ class State(NamedTuple):
     def at(cls, positions: Array) -> "State":
         """Chains at rest, where the target has yet to be evaluated."""
         chains, d = positions.shape
-        vectors = np.zeros((chains, len(VECTORS), d))
+        vectors = np.zeros((chains, N_VECTORS, d))
         vectors[:, POSITION] = positions
-        numbers = np.zeros((chains, len(NUMBERS)))
+        numbers = np.zeros((chains, N_NUMBERS))
         return cls(vectors, numbers, np.empty((chains, d)), np.empty(chains), np.empty((chains, d)))
 
 

@@ -30,7 +30,8 @@ def smc(
     """Sample a prior times a likelihood, and estimate the evidence, by adaptive tempering.
 
     Each stage raises the likelihood's power, resamples the particles by it, and moves them by MALA. So
-    separate modes get their right weights, which chains at one temperature cannot find.
+    separate modes are weighed, which chains at one temperature cannot do. A mode so narrow that no particle
+    finds it is missed, with no warning.
 
     Parameters
     ----------
@@ -184,7 +185,7 @@ def _allowed_draws(draw: Callable[[int], Array], likelihood: Likelihood, n: int)
         drawn += len(x)
     if not allowed:
         raise ValueError(
-            f"the likelihood leaves the weight of only 0 of {drawn:,} draws; give a smooth "
+            f"none of {drawn:,} draws from the prior has any likelihood; give a smooth "
             "log-likelihood, or start ks.langevin(model, x0, likelihood=...) where it holds"
         )
     return np.concatenate(rows), drawn
@@ -218,20 +219,22 @@ def _resampled(weights: Array, rng: np.random.Generator) -> Array:
 
 
 def _with_gradient(likelihood: Likelihood, particles: Array) -> Likelihood:
-    """The likelihood, with forward differences for a gradient if it has none. MALA is exact with any."""
+    """The likelihood, with differences for a gradient if it has none. MALA is exact with any."""
     result = likelihood(particles[:2].copy())
     if isinstance(result, tuple) or np.asarray(result).dtype == bool:
         return likelihood
     spreads = particles.std(axis=0)
-    nudges = np.maximum(1e-6 * spreads, 1e-13 * np.abs(particles).max(axis=0))
+    sizes = np.maximum(1e-6 * spreads, 1e-13 * np.abs(particles).max(axis=0))
+    middle = particles.mean(axis=0)
 
     def differenced(x: Array) -> tuple[Array, Array]:
         values = log_likelihood(likelihood, x)[0]
         gradient = np.zeros(x.shape)
+        nudges = np.where(x < middle, sizes, -sizes)  # inwards, so as not to leave the prior's support
         for k in np.flatnonzero(spreads):
             nudged = x.copy()
-            nudged[:, k] += nudges[k]
-            gradient[:, k] = (log_likelihood(likelihood, nudged)[0] - values) / nudges[k]
+            nudged[:, k] += nudges[:, k]
+            gradient[:, k] = (log_likelihood(likelihood, nudged)[0] - values) / nudges[:, k]
         return values, np.where(np.isfinite(gradient), gradient, 0)
 
     return differenced

@@ -35,8 +35,8 @@ def walk_jump(target: Any, x0: Data | Run, *, sigma: float, **options: Any) -> J
     sigma : float
         In data units.
     **options
-        As for `langevin`, apart from `bounds`. A denoiser has no density, so it gets "underdamped" steps of
-        `sigma / 2`.
+        As for `langevin`, apart from `bounds`; a `likelihood` weighs the noisy points, before the jump.
+        A denoiser has no density, so it gets "underdamped" steps of `sigma / 2`.
 
     Returns
     -------

@@ -102,11 +102,7 @@ class WarmUp:
             window = adapt(chains, steps, self.noisy)
             if self.learning:
                 precondition(chains, window)
-            if (
-                left == n_steps
-                and not self.move.adjusted
-                and _ignores_position(window, before, chains.heights)
-            ):
+            if left == n_steps and _ignores_position(window, before, chains.heights):
                 self.noisy = True
             climbing = chains.heights - before > self.wobble
             if self.patience > 0 and climbing.any():

@@ -1,0 +1,57 @@
+"""Numba's pipeline, without the work that these kernels do not need. It halves the time of a first run."""
+
+import gc
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+from kdesample._base.progress import say_compiling
+
+
+class _KernelLibrary(JITCodeLibrary):
+    """Numba optimises each function, and then the whole module twice. The last pass does it all again."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _HelperLibrary(_KernelLibrary):
+    """A helper is optimised within each kernel that inlines it, and needs no machine code of its own."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        return self
+
+    def set_env(self, name: str, environment: Any) -> None:
+        """Numba would write this into the machine code."""
+
+
+class KernelCompiler(Compiler):
+    library_class = _KernelLibrary
+
+    def compile_extra(self, function: Any) -> Any:
+        say_compiling()
+        self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        was_collecting = gc.isenabled()
+        gc.disable()  # compiling makes millions of objects that stay alive, so looking for garbage is wasted
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+class HelperCompiler(KernelCompiler):
+    library_class = _HelperLibrary
