@@ -9,7 +9,7 @@ from kdesample._base.progress import progress
 from kdesample._base.types import Array
 from kdesample._kernels.boxes import box_sum
 from kdesample._kernels.threads import for_slices
-from kdesample._mixture import Mixture, regrouped
+from kdesample._mixture import Mixture
 
 
 def batches(count: int, floats_each: int, label: str) -> Iterator[slice]:
@@ -109,17 +109,13 @@ def leave_one_out(mixture: Mixture, x: Array, owners: Array) -> Array:
     Subtracting a row's own terms would cancel where it matters most. So each half of the rows is evaluated
     against the other half's components, and then against its own by the same rule.
     """
-    points, log_weights, _, covariances = mixture.arrays
     total = np.full(len(x), -np.inf)
-
-    def part_of(components: Array) -> Mixture:
-        used, bounds = regrouped(mixture.block_of[components])
-        blocks = points[components], log_weights[components], bounds, covariances[used]
-        return Mixture.of(*blocks, mixture.dtype, mixture.rtol)
 
     def add(rows: slice, components: Array) -> None:
         if len(components):
-            total[rows] = np.logaddexp(total[rows], part_of(components).evaluate(x[rows], gradient=False)[0])
+            total[rows] = np.logaddexp(
+                total[rows], mixture.part(components).evaluate(x[rows], gradient=False)[0]
+            )
 
     def within(start: int, stop: int, components: Array) -> None:
         if stop - start > 64:
@@ -130,7 +126,7 @@ def leave_one_out(mixture: Mixture, x: Array, owners: Array) -> Array:
             within(start, middle, components[left])
             within(middle, stop, components[~left])
         elif len(components):
-            terms = part_of(components).log_terms(x[start:stop])
+            terms = mixture.part(components).log_terms(x[start:stop])
             terms[owners[components] - start, np.arange(len(components))] = -np.inf
             total[start:stop] = np.logaddexp(total[start:stop], log_sum(terms))
 

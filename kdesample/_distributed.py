@@ -21,7 +21,7 @@ class Distributed:
     """A fitted `KDE` or a `Mixture` whose methods run on a `distributed.Client`'s workers.
 
     The model is sent to each worker once, and again if workers are lost or restarted. Results agree with
-    the model's own within its `rtol`, except that "langevin" and "sde" draw other noise.
+    the model's own within its accuracy, except that "langevin" and "sde" draw other noise.
     """
 
     def __init__(self, model: Any, client: Any) -> None:
@@ -93,9 +93,10 @@ class Distributed:
         if check.choice(method, "method", generate.METHODS) == "direct" or not n:
             return self._header.wrap(self._mixture.sample(n, rng=rng))
         generator = np.random.default_rng(rng)
-        z = generate.noise(n, self._mixture.d, method, generator)
+        z = generate.noise(n, self._mixture.d + 1, method, generator)
         parts = np.array_split(z, min(-(-n // _BATCH), 256))
         options = [
-            {"method": method, "eps": eps, "rng": seed} for seed in generator.integers(2**63, size=len(parts))
+            {"method": method, "eps": eps, "rng": seed, "total": n}
+            for seed in generator.integers(2**63, size=len(parts))
         ]
         return self._header.wrap(self._gather(generate.transport, parts, options))

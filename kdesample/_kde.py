@@ -13,6 +13,7 @@ from kdesample._fit.options import fit_rows
 from kdesample._frames import Header, is_frame
 from kdesample._mixture import Mixture
 from kdesample._samplers import generate
+from kdesample._samplers.diffusion import latents
 from kdesample._saving.densities import read_kde, write_kde, write_kde_params
 from kdesample._saving.fields import Fields
 from kdesample._saving.saved import Saved
@@ -267,12 +268,15 @@ class KDE(Saved):
         return self._header.wrap(generate.sample(self.mixture_, n, method, eps, rng, likelihood))
 
     def decode(self, z: Data) -> Data:
-        """Map standard normal rows (m, d) to rows of the model, by the probability flow."""
-        return self._header.wrap(generate.decode(self.mixture_, check.points(z, "z", self.n_features_in_)))
+        """Map standard normal rows (m, d) to rows of the model, as `probability_flow` does."""
+        return self._header.wrap(latents.decode(self.mixture_, check.points(z, "z", self.n_features_in_)))
 
     def encode(self, x: Data) -> Array:
-        """Map rows to standard normal ones (m, d): the inverse of `decode`."""
-        return generate.encode(self.mixture_, self._header.rows(x))
+        """Map rows to standard normal ones (m, d): the inverse of `decode`.
+
+        Rows so far from the data that rounding forbids the way back are named in a `ValueError`.
+        """
+        return latents.encode(self.mixture_, self._header.rows(x))
 
     # Files
 

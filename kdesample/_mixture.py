@@ -99,6 +99,19 @@ class Mixture:
         mixture._hold(self._centres, covariances, self.dtype, self.rtol)
         return mixture
 
+    def with_precision(self, dtype: Any, rtol: float) -> "Mixture":
+        mixture = self.with_covariances(self._covariances)
+        mixture.dtype = np.dtype(dtype)
+        mixture.rtol = rtol
+        return mixture
+
+    def part(self, components: Array) -> "Mixture":
+        """Some components, by their numbers in rising order. Their weights are as they were."""
+        used, bounds = regrouped(self.block_of[components])
+        own = self._centres
+        blocks = own.points[components], own.log_weights[components], bounds, self._covariances[used]
+        return Mixture.of(*blocks, self.dtype, self.rtol)
+
     @property
     def arrays(self) -> tuple[Array, Array, Array, Array]:
         """Read-only views of the centres, their log weights, the blocks' bounds and their covariances."""

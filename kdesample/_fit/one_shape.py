@@ -19,10 +19,7 @@ class OneShape:
         self.unit = Mixture.of(values, np.log(shares, out=shares), bounds, shape[None], np.float64, 0)
 
     def member(self, bandwidth: float, dtype: Any, rtol: float) -> Mixture:
-        mixture = self.unit.with_covariances(bandwidth**2 * self.unit.covariances)
-        mixture.dtype = dtype
-        mixture.rtol = rtol
-        return mixture
+        return self.unit.with_covariances(bandwidth**2 * self.unit.covariances).with_precision(dtype, rtol)
 
     def owners(self, bandwidth: float) -> Array:
         return self.index

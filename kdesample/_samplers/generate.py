@@ -1,8 +1,7 @@
-"""New rows from a mixture by each of `sample`'s methods, and the flow as a map in both directions."""
+"""New rows from a mixture, by each of `sample`'s methods."""
 
-import itertools
+import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -12,24 +11,20 @@ from kdesample._base.types import Array, Eps, Seed
 from kdesample._floor import Floor
 from kdesample._kernels.draws import generator
 from kdesample._mixture import Mixture
-from kdesample._samplers.diffusion.noised import NoisedMixture
-from kdesample._samplers.diffusion.samplers import diffuse
-from kdesample._samplers.diffusion.schedules import schedule_of
-from kdesample._samplers.diffusion.solvers import SOLVERS, rk4
+from kdesample._samplers.diffusion.samplers import Plan, diffuse
 from kdesample._samplers.mcmc.posterior import sample_posterior
 from kdesample._samplers.run import finish
+from kdesample._samplers.target import Likelihood
 
 METHODS = ("direct", "langevin", "flow", "sde", "sobol")
-_REFINEMENT = 4  # a map must be right at each point, outliers included, where a sample need only have its law
+# A sample need only have its law, so its sums are in float32 and may be off by far less than its solver is.
+_RTOL = 1e-3
+_REFINEMENT = 0.6  # with this share of the flow's usual steps, 100,000 samples still pass for direct draws
+_OVERHEAD = 1.5e5  # nanoseconds for one score, however few its rows
 
 
 def sample(
-    mixture: Mixture,
-    n: int,
-    method: str,
-    eps: Eps,
-    seed: Seed,
-    likelihood: Callable[[Array], Any] | None = None,
+    mixture: Mixture, n: int, method: str, eps: Eps, seed: Seed, likelihood: Likelihood | None = None
 ) -> Array:
     check.choice(method, "method", METHODS)
     Floor.of(eps)  # a wrong one is refused even where no score is needed
@@ -41,14 +36,7 @@ def sample(
         return sample_posterior(mixture, n, likelihood, rng)
     if method == "direct":
         return mixture.draw(n, rng)[0]
-    return transport(mixture, noise(n, mixture.d, method, rng), method, eps, rng)
-
-
-def transport(mixture: Mixture, z: Array, method: str = "flow", eps: Eps = "auto", rng: Seed = None) -> Array:
-    """Carry standard normal rows to the mixture."""
-    stochastic = method == "sde"
-    correctors = 2 if method == "langevin" else 0
-    return finish(diffuse(mixture, z, stochastic, "white", correctors=correctors, eps=eps, rng=rng)).samples
+    return transport(mixture, noise(n, mixture.d + 1, method, rng), method, eps, rng)
 
 
 def noise(n: int, d: int, method: str, rng: np.random.Generator) -> Array:
@@ -57,23 +45,57 @@ def noise(n: int, d: int, method: str, rng: np.random.Generator) -> Array:
     from scipy.special import ndtri
     from scipy.stats import qmc
 
-    points = qmc.Sobol(d, bits=40, rng=rng).random_base2(max(n - 1, 0).bit_length())[:n]
+    # Given a generator, SciPy would spawn from its seed, and ignore its state.
+    points = qmc.Sobol(d, bits=40, rng=rng.integers(2**63)).random_base2(max(n - 1, 0).bit_length())[:n]
     return ndtri(points + 2.0**-41)
 
 
-def decode(mixture: Mixture, z: Array) -> Array:
-    return finish(diffuse(mixture, z, False, "white", refinement=_REFINEMENT)).samples
+def transport(
+    mixture: Mixture, z: Array, method: str, eps: Eps = "auto", rng: Seed = None, total: int | None = None
+) -> Array:
+    """Carry standard normal rows (n, d + 1) to the mixture. They are some of `total` rows, if that is given.
+
+    A mixture is sampled by picking one of its parts, and then sampling that. The last column picks, and the
+    rest follow that part's score, which costs a fraction of the whole's.
+    """
+    from scipy.special import ndtr
+
+    rng = np.random.default_rng(rng)
+    mixture = mixture.with_precision(np.float32, _RTOL if mixture.rtol else 0.0)
+    plan = Plan(method == "sde", "white", correctors=2 * (method == "langevin"), refinement=_REFINEMENT)
+    if Floor.of(eps).needs_density:  # which is that of the whole mixture
+        return finish(diffuse(mixture, z[:, :-1], plan, eps, rng)).samples
+    edges = _parts(mixture, total or len(z))
+    masses = np.add.reduceat(mixture.weights, edges[:-1])
+    picks = np.searchsorted(masses.cumsum()[:-1], ndtr(z[:, -1]))
+    rows = np.empty((len(z), mixture.d))
+    with progress(1, "sampling") as tick:
+        for pick in np.unique(picks).tolist():
+            own = picks == pick
+            part = mixture.part(np.arange(edges[pick], edges[pick + 1]))
+            job = diffuse(part.reweighted(part.arrays[1]), z[own, :-1], plan, eps, rng)
+            rows[own] = finish(job, functools.partial(_tick_part, tick, own.mean())).samples
+    return rows
 
 
-def encode(mixture: Mixture, x: Array) -> Array:
-    if not mixture.smooth:
-        raise ValueError("with bandwidth 0 the flow takes all noise to the training rows, and has no inverse")
-    noised = NoisedMixture(mixture, "white", Floor.of(0))
-    levels, noised.scaling = schedule_of("cosine", None, *noised.scales(), _REFINEMENT * SOLVERS["rk4"][1])
-    times = [noised.scaling.time(level) for level in levels[::-1]]
-    z = noised.from_data(x)
-    with progress(len(times) - 1, "encoding") as tick:
-        for start, stop in itertools.pairwise(times):
-            z = rk4(noised, z, start, stop)
-            tick(1)
-    return z
+def _tick_part(tick: Callable[[float], None], weight: float, share: float) -> None:
+    tick(weight * share)
+
+
+def _parts(mixture: Mixture, n: int) -> Array:
+    """Where to cut the components: between blocks, unless two would together cost less than apart."""
+    pair_cost = 0.1 + 0.015 * mixture.d
+    block_cost = 10 + mixture.d**2 / 20
+    edges = [0]
+    rows = 0.0
+    cost = 0.0  # of one row
+    for end, size, weight in zip(mixture.sizes.cumsum(), mixture.sizes, mixture.block_weights, strict=True):
+        own_rows = n * weight
+        own_cost = size * pair_cost + block_cost
+        saving = _OVERHEAD * min(rows, own_rows, 1)  # a part that no row picks costs nothing
+        if end > size and rows * own_cost + own_rows * cost > saving:
+            edges.append(end - size)
+            rows = cost = 0.0
+        rows += own_rows
+        cost += own_cost
+    return np.array([*edges, mixture.n_centres])

@@ -140,7 +140,8 @@ class Job(NamedTuple):
     stretches: Generator[Stretch, None, Run]
 
 
-def finish(job: Job) -> Run:
+def finish(job: Job, outer_tick: Callable[[float], None] | None = None) -> Run:
+    """Run to the end, under a progress bar of its own or as part of the caller's."""
     path = None
     filled = 0
     if job.path_shape:
@@ -153,7 +154,7 @@ def finish(job: Job) -> Run:
                 share, saved = next(stretches)
             except StopIteration as end:
                 return end.value if path is None else replace(end.value, path=path)
-            tick(share)
+            (outer_tick or tick)(share)
             if path is not None:
                 path[:, filled : filled + saved.shape[1]] = saved
                 filled += saved.shape[1]

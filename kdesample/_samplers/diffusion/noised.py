@@ -23,6 +23,7 @@ class Noised(ABC):
     """The state is `alpha * signal + sigma * noise`, and a row of data is `origin + factor @ signal`."""
 
     smooth: bool  # whether it has a score with no noise at all
+    size = 1.0  # the standard deviation of its widest column
 
     def __init__(
         self, target: Diffusible, origin: Array, factor: Array, inverse: Array, floor: Floor
@@ -32,18 +33,16 @@ class Noised(ABC):
         self.factor = factor
         self.inverse = inverse
         self.floor = floor
-        self.varying = factor.diagonal() > 0
+        self.varying = factor.any(axis=0)
         self.scaling = EXPLODING
-        self.squared_noise: Array | float = (
-            0.0  # the squared length of the noise that each chain started from
-        )
+        self.squared_noise: Array | float = 0.0  # the squared length of each chain's starting noise
         self.n_evals = 0
         self.under_floor: Array = np.zeros(0, bool)
         self.acceptances: list[float] = []
 
     @abstractmethod
-    def variances(self) -> Array:
-        """The signal's, as far as they are known."""
+    def start(self, z: Array, level: float) -> Array:
+        """The state at a high level, from standard normal rows. It has the true covariance, if known."""
 
     @abstractmethod
     def scales(self) -> tuple[float, float]:
@@ -102,25 +101,35 @@ class NoisedMixture(Noised):
         factor = factors_of(unit)[0]
         inverse = whitening_of(unit)[0][0]
         log_volume = np.log(factor.diagonal()[mixture.varying]).sum()
-        self.mixture = mixture.affine(inverse, mixture.mean())
+        if units == "white" and mixture.smooth:
+            axes = _kernel_axes(mixture, inverse)
+            factor = factor @ axes
+            inverse = axes.T @ inverse
+        self.mixture = _without_rounding(mixture.affine(inverse, mixture.mean()))
         self.smooth = self.mixture.smooth
+        self.size = math.sqrt(self.mixture.cov().diagonal().max()) or 1.0
         super().__init__(
             MixtureTarget(self.mixture), mixture.mean(), factor, inverse, floor.rescaled(log_volume)
         )
 
-    def variances(self) -> Array:
-        return self.mixture.cov().diagonal()
+    def start(self, z: Array, level: float) -> Array:
+        alpha, sigma = self.scaling.coefficients(self.scaling.time(level))[:2]
+        if not alpha:
+            return sigma * z
+        variances, axes = np.linalg.eigh(self.mixture.cov())
+        return (z @ axes * np.sqrt(alpha**2 * np.maximum(variances, 0) + sigma**2)) @ axes.T * self.varying
 
     def scales(self) -> tuple[float, float]:
         mixture = self.mixture
-        finest = 1e-4
+        finest = 1e-4 * self.size
         if self.smooth:
             kernels = mixture.covariances[mixture.block_weights > _NEGLIGIBLE / len(mixture.sizes)]
             kernels = kernels[:, self.varying][:, :, self.varying]
-            finest = math.sqrt(max(np.linalg.eigvalsh(kernels).min(), 1e-24))
-        reaches = np.abs(mixture.centres).max(axis=1)
+            finest = math.sqrt(max(np.linalg.eigvalsh(kernels).min(), 1e-24 * self.size**2))
+        # Modes part at a noise level near their distance, which may be far more than any one column shows.
+        reaches = np.linalg.norm(mixture.centres, axis=1)
         weights = mixture.weights
-        extent = 2.0
+        extent = 2 * self.size
         while weights[reaches > 2 * extent].sum() > _NEGLIGIBLE:
             extent *= 2
         return finest, max(extent, 4 * finest)
@@ -133,13 +142,34 @@ class NoisedMixture(Noised):
         level = sigma / alpha
         noised = self.mixture.noised(level)
         scaled = x / alpha
-        logp, score = noised.evaluate(scaled)
-        velocity = d_alpha * (scaled + level**2 * score) - d_sigma * level * score
+        logp, velocity = noised.evaluate(scaled)
+        # The signal's mean is `scaled + level**2 * score`, and the noise's is `-level * score`.
+        velocity *= d_alpha * level**2 - d_sigma * level
+        scaled *= d_alpha
+        velocity += scaled
         log_floor = self._floor_at(alpha).for_flow(noised, self.squared_noise)
         self.under_floor = logp < log_floor
         if self.under_floor.any():
             velocity *= damping(logp, log_floor)[:, None]
         return velocity
+
+
+def _kernel_axes(mixture: Mixture, whitening: Array) -> Array:
+    """A rotation that keeps the mixture white and makes its heaviest kernel diagonal, which is quicker."""
+    kernel = whitening @ mixture.covariances[np.argmax(mixture.block_weights)] @ whitening.T
+    varying = np.ix_(mixture.varying, mixture.varying)
+    axes = np.eye(mixture.d)
+    axes[varying] = np.linalg.eigh(kernel[varying])[1]
+    return axes
+
+
+def _without_rounding(mixture: Mixture) -> Mixture:
+    """With diagonal covariances, if they are so but for rounding."""
+    variances = mixture.covariances * np.eye(mixture.d)
+    spreads = np.sqrt(variances.sum(axis=2))
+    if (np.abs(mixture.covariances - variances) <= 1e-12 * spreads[:, None] * spreads[:, :, None]).all():
+        return mixture.with_covariances(variances)
+    return mixture
 
 
 def _unit_covariance(mixture: Mixture, units: str) -> Array:
@@ -161,11 +191,11 @@ class NoisedDenoiser(Noised):
             raise ValueError("eps is a floor on the density, and a denoiser has none")
         super().__init__(denoiser, np.zeros(d), np.eye(d), np.eye(d), floor)
 
-    def variances(self) -> Array:
-        return np.zeros(len(self.origin))
+    def start(self, z: Array, level: float) -> Array:
+        return self.scaling.coefficients(self.scaling.time(level))[1] * z
 
     def scales(self) -> tuple[float, float]:
-        return 0.003, 4.0  # for data of about unit scale
+        return 0.003, max(4.0, math.sqrt(len(self.origin)))  # for data of about unit scale
 
     def velocity(self, x: Array, t: float) -> Array:
         alpha, sigma, d_alpha, d_sigma = self.scaling.coefficients(t)

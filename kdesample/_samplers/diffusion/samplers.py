@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from kdesample._samplers.diffusion.schedules import checked_levels, schedule_of
 from kdesample._samplers.diffusion.solvers import SOLVERS, euler
 from kdesample._samplers.mcmc.moves import MALA, MOVES, ULA
 from kdesample._samplers.run import Job, Run, Sampler, Stretch
-from kdesample._samplers.target import as_target
+from kdesample._samplers.target import Diffusible, as_target
 
 
 @Sampler
@@ -22,6 +22,7 @@ def probability_flow(
     target: Any,
     z: Data,
     *,
+    sigma: float | None = None,
     schedule: str | Data = "cosine",
     solver: str = "rk4",
     n_steps: int | None = None,
@@ -38,7 +39,10 @@ def probability_flow(
         A fitted model, a `Mixture`, or a function `denoiser(x, sigma)` that returns the mean of a draw given
         that noise of standard deviation `sigma` took it to x, for x of shape (m, d).
     z : array (chains, d)
-        Standard normal.
+        Standard normal; or with `sigma`, noisy data.
+    sigma : float, optional
+        Start from `z` as data plus noise of this standard deviation, in data units, and take that noise away.
+        The schedule then falls from `sigma`, and `path` and `levels` are in data units.
     schedule : {"cosine", "karras", "ddpm", "flow-matching"} or array
         The named schedules work on a model's standardized columns, and take a denoiser's data to be of about
         unit scale. An array is your own falling noise levels, in data units; end it with 0.
@@ -66,7 +70,8 @@ def probability_flow(
     >>> probability_flow(normal, [-1.0, 0.0, 1.0]).samples.round(3).ravel()  # the quantile map
     array([ 8., 10., 12.])
     """
-    return diffuse(target, z, False, "standard", schedule, solver, n_steps, correctors, save_every, eps, rng)
+    plan = Plan(False, "standard", schedule, solver, n_steps, correctors)
+    return diffuse(target, z, plan, eps, rng, save_every, sigma)
 
 
 @Sampler
@@ -74,6 +79,7 @@ def reverse_sde(
     target: Any,
     z: Data,
     *,
+    sigma: float | None = None,
     schedule: str | Data = "cosine",
     solver: str = "rk4",
     n_steps: int | None = None,
@@ -86,43 +92,53 @@ def reverse_sde(
 
     The SDE is the flow at twice the speed plus fresh noise. So each step follows the flow past the next
     level, and adds noise back up to it. With `solver="euler"` that is DDPM's ancestral sampler. The
-    arguments are those of `probability_flow`.
+    arguments are those of `probability_flow`. With `sigma`, each row is a draw given its noisy start.
 
     Returns
     -------
     Run
     """
-    return diffuse(target, z, True, "standard", schedule, solver, n_steps, correctors, save_every, eps, rng)
+    plan = Plan(True, "standard", schedule, solver, n_steps, correctors)
+    return diffuse(target, z, plan, eps, rng, save_every, sigma)
+
+
+class Plan(NamedTuple):
+    """How to lower the noise. The defaults are those of `probability_flow`."""
+
+    stochastic: bool = False
+    units: str = "standard"  # as in `noised_of`, for a named schedule that starts from pure noise
+    schedule: str | Data = "cosine"
+    solver: str = "rk4"
+    n_steps: int | None = None
+    correctors: int = 0
+    refinement: float = 1.0  # a factor on the default number of steps
 
 
 def diffuse(
     target: Any,
     z: Data,
-    stochastic: bool,
-    units: str,
-    schedule: str | Data = "cosine",
-    solver: str = "rk4",
-    n_steps: int | None = None,
-    correctors: int = 0,
-    save_every: int | None = None,
+    plan: Plan,
     eps: Eps = "auto",
     rng: Seed = None,
-    refinement: int = 1,
+    save_every: int | None = None,
+    sigma: float | None = None,
 ) -> Job:
-    make_solver, density = SOLVERS[check.choice(solver, "solver", SOLVERS)]
-    if (check.count(correctors, "correctors") or stochastic) and solver == "multistep":
+    stochastic = plan.stochastic
+    correctors = check.count(plan.correctors, "correctors")
+    make_solver, density = SOLVERS[check.choice(plan.solver, "solver", SOLVERS)]
+    if (correctors or stochastic) and plan.solver == "multistep":
         raise ValueError("solver='multistep' cannot follow a path that noise interrupts; use 'heun' or 'rk4'")
     solve = make_solver()
     target = as_target(target, denoising=True)
     header, z = target.read(z, "z")
     # A stream of its own, since the caller may well have drawn z from the same seed.
     generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
-    noised = noised_of(target, z.shape[1], units if isinstance(schedule, str) else "data", Floor.of(eps))
-    density *= refinement * (1 + stochastic)
-    levels, noised.scaling = schedule_of(schedule, n_steps, *noised.scales(), density)
+    density *= plan.refinement * (1 + stochastic)
+    if sigma is None:
+        noised, levels, start = _from_noise(target, z, plan, Floor.of(eps), density)
+    else:
+        noised, levels, start = _from_noisy_data(target, z, plan, Floor.of(eps), density, sigma)
     time, coefficients = noised.scaling
-    z = z * noised.varying
-    noised.squared_noise = np.square(z).sum(axis=1)
     corrector = ULA if target.mixture is None else MALA
     size = 0.7 * z.shape[1] ** (-1 / 3) if corrector.adjusted else 0.05
 
@@ -137,9 +153,31 @@ def diffuse(
             x = noised.relax(x, goal, corrector, size, correctors, generator)
         return x
 
-    alpha, sigma = coefficients(time(levels[0]))[:2]
-    start = z * np.sqrt(alpha**2 * noised.variances() + sigma**2)
     return _descend(noised, start, levels, step, save_every, header.names)
+
+
+def _from_noise(
+    target: Diffusible, z: Array, plan: Plan, floor: Floor, density: float
+) -> tuple[Noised, Array, Array]:
+    """The noised target, its levels and the first state."""
+    noised = noised_of(target, z.shape[1], plan.units if isinstance(plan.schedule, str) else "data", floor)
+    levels, noised.scaling = schedule_of(plan.schedule, plan.n_steps, *noised.scales(), density)
+    z = z * noised.varying
+    noised.squared_noise = np.einsum("ik,ik->i", z, z)
+    return noised, levels, noised.start(z, levels[0])
+
+
+def _from_noisy_data(
+    target: Diffusible, x: Array, plan: Plan, floor: Floor, density: float, sigma: float
+) -> tuple[Noised, Array, Array]:
+    """The same. An edited row may lie anywhere, so there is no automatic floor."""
+    sigma = check.deviation(sigma, "sigma")
+    noised = noised_of(target, x.shape[1], "data", Floor.of(0) if floor.log_eps is None else floor)
+    size = noised.size if isinstance(plan.schedule, str) else 1.0  # named schedules are for data of unit size
+    finest, widest = np.divide(noised.scales(), size)
+    levels = size * schedule_of(plan.schedule, plan.n_steps, finest, widest, density, sigma / size).levels
+    levels[0] = sigma
+    return noised, levels, noised.from_data(x)
 
 
 @Sampler

@@ -26,6 +26,7 @@ STRAIGHT = Scaling(
 )
 # sin(pi / 2 - t), unlike cos(t), is exactly zero at pure noise.
 PRESERVING = Scaling(math.atan, lambda t: (math.sin(math.pi / 2 - t), math.sin(t), -math.sin(t), math.cos(t)))
+_SCALINGS = {"cosine": PRESERVING, "karras": EXPLODING, "ddpm": PRESERVING, "flow-matching": STRAIGHT}
 
 
 class Schedule(NamedTuple):
@@ -34,39 +35,61 @@ class Schedule(NamedTuple):
 
 
 def schedule_of(
-    schedule: str | Data, n_steps: int | None, finest: float, widest: float, density: float
+    schedule: str | Data,
+    n_steps: int | None,
+    finest: float,
+    widest: float,
+    density: float,
+    top: float = math.inf,
 ) -> Schedule:
-    """`finest` and `widest` are the target's scales. The default is `density` steps per e-fold of noise."""
+    """`finest` and `widest` are the target's scales. The default is `density` steps per e-fold of noise.
+
+    A finite `top` is the first level, in place of the schedule's own.
+    """
     if not isinstance(schedule, str):
         if n_steps is not None:
             raise ValueError("your own noise levels set the number of steps; leave n_steps out")
-        return Schedule(checked_levels(schedule), EXPLODING)
-    check.choice(schedule, "schedule", ("cosine", "karras", "ddpm", "flow-matching"))
+        levels = checked_levels(schedule)
+        return Schedule(levels if top == math.inf else np.r_[top, levels[levels < top]], EXPLODING)
+    check.choice(schedule, "schedule", _SCALINGS)
+    scaling = _SCALINGS[schedule] if top == math.inf else EXPLODING
+    if n_steps is not None:
+        n_steps = check.count(n_steps, "n_steps", 1)
+    if not top:
+        return Schedule(np.zeros(1), scaling)
+    if top < math.inf:  # the state then keeps its noise, which the steps must follow from the very start
+        widest = max(widest, 4 * top)
     enough = math.ceil(density * math.log(widest / finest))
     if n_steps is not None:
-        return _named(schedule, check.count(n_steps, "n_steps", 1), finest, widest)
+        return Schedule(_named(schedule, n_steps, finest, widest, top), scaling)
     if schedule == "cosine":
-        return _named(schedule, enough, finest, widest)
+        n_steps = max(math.ceil(enough * _share(top, finest, widest)), 1)
+        return Schedule(_named(schedule, n_steps, finest, widest, top), scaling)
     # The others ignore the target's scales, so split each step that is longer than the cosine schedule's.
-    levels, scaling = _named(schedule, math.ceil(6 * density), finest, widest)
+    levels = _named(schedule, math.ceil(6 * density), finest, widest, top)
     split = [levels[:1]]
     for level, goal in itertools.pairwise(levels):
-        start, stop = _share(level, finest, widest), _share(goal, finest, widest)
+        start = _share(level, finest, widest)
+        stop = _share(goal, finest, widest)
         between = np.linspace(start, stop, math.ceil((start - stop) * enough) + 1)[1:-1]
         split += [_levels(between, finest, widest), np.array([goal])]
     return Schedule(np.concatenate(split), scaling)
 
 
-def _named(schedule: str, n: int, finest: float, widest: float) -> Schedule:
-    u = np.linspace(1, 0, n + 1)
+def _named(schedule: str, n: int, finest: float, widest: float, top: float) -> Array:
+    u = np.linspace(1, 0, n + 1)[1:]
     if schedule == "cosine":
-        return Schedule(np.r_[np.inf, _levels(u[1:], finest, widest)], PRESERVING)
+        return np.r_[top, _levels(u * _share(top, finest, widest), finest, widest)]
     if schedule == "karras":
-        roots = np.linspace(80 ** (1 / 7), min(0.002, finest) ** (1 / 7), n)
-        return Schedule(np.r_[roots**7, 0], EXPLODING)
-    if schedule == "ddpm":  # beta rises linearly from 0.1 to 20
-        return Schedule(np.sqrt(np.expm1(0.1 * u + 9.95 * u**2)), PRESERVING)
-    return Schedule(np.r_[np.inf, u[1:] / (1 - u[1:])], STRAIGHT)
+        top = 80 if top == math.inf else top
+        roots = np.linspace(top ** (1 / 7), min(0.002, finest, top / 2) ** (1 / 7), n)
+        return np.r_[top, roots[1:] ** 7, 0]
+    if schedule == "ddpm":  # beta rises linearly from 0.1 to 20, so log(1 + level**2) is 0.1 u + 9.95 u**2
+        top = math.sqrt(math.expm1(10.05)) if top == math.inf else top
+        u *= 2 * math.log1p(top**2) / (0.1 + math.sqrt(0.01 + 4 * 9.95 * math.log1p(top**2)))
+        return np.r_[top, np.sqrt(np.expm1(0.1 * u + 9.95 * u**2))]
+    u *= STRAIGHT.time(top)
+    return np.r_[top, u / (1 - u)]
 
 
 def _share(level: float, finest: float, widest: float) -> float:

@@ -40,7 +40,8 @@ def _trapezoid(flow: Flow, x: Array, velocity: Array, start: float, stop: float)
 
 
 def rk4(flow: Flow, x: Array, start: float, stop: float) -> Array:
-    h, middle = stop - start, (start + stop) / 2
+    h = stop - start
+    middle = (start + stop) / 2
     first = flow.velocity(x, start)
     second = flow.velocity(x + h / 2 * first, middle)
     third = flow.velocity(x + h / 2 * second, middle)

@@ -139,7 +139,7 @@ class Drawer:
         count = _GROUP if self.weighted else 1
         size = -(-size // count) * count
         particles = Particles.of(np.repeat(self.row, size, axis=1), count)
-        d = self.core.mixture.d if self.core else 0
+        d = self.core.mixture.d + 1 if self.core else 0  # the noise that `transport` takes
         steps = len(self.model.steps)
         noise = (
             None if method == "direct" or not d + steps else generate.noise(size, d + steps, method, self.rng)
