@@ -1,5 +1,5 @@
 import sys
 
-from kdesample._cli import main
+from kdesample._cli import program
 
-sys.exit(main())
+sys.exit(program())

@@ -18,10 +18,14 @@ def _interactive() -> bool:
     return notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 
-@functools.cache  # so that it is said once
-def say_compiling() -> None:
-    if _interactive():
-        print("kdesample: compiling for this machine; later runs skip this", file=sys.stderr)
+def say_compiling(to_anyone: bool = False) -> None:
+    if to_anyone or _interactive():
+        _say_once("kdesample: compiling for this machine; later runs skip this")
+
+
+@functools.cache
+def _say_once(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 @contextlib.contextmanager

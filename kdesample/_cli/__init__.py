@@ -1,11 +1,21 @@
 """The `kdesample` command."""
 
+import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
 from kdesample._cli.arguments import parser
+from kdesample._kernels.ahead import compiling_ahead
+
+
+def program() -> int:
+    """`main`, in a process of its own. Its objects live to the end, so it seldom looks for garbage."""
+    gc.set_threshold(1_000_000)
+    status = main()
+    gc.freeze()  # nor on its way out
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -13,9 +23,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # an exit removes a half-written file
     try:
-        from kdesample._cli import commands
+        with compiling_ahead() as arguments.is_first_run:
+            from kdesample._cli import commands  # which is slow, so it is done while the other process starts
 
-        return getattr(commands, arguments.command)(arguments) or 0
+            return getattr(commands, arguments.command)(arguments) or 0
     except BrokenPipeError:  # the reader has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -14,6 +14,7 @@ import numpy as np
 
 from kdesample import datasets
 from kdesample._base.atomic import check_writable, replacing
+from kdesample._base.progress import say_compiling
 from kdesample._kde import KDE
 from kdesample._loading import load
 from kdesample._samplers import generate
@@ -176,6 +177,8 @@ def _fitted(arguments: Namespace) -> tuple[Synthesizer, int]:
         for pairs in (arguments.bounds, arguments.periodic)
     )
     kinds = by_column(arguments.kind)
+    if arguments.is_first_run and not arguments.quiet:
+        say_compiling(to_anyone=True)
     model = Synthesizer(kinds=kinds, bounds=bounds, periodic=periodic, rules=arguments.rule or None).fit(
         table
     )

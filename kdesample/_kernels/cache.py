@@ -11,9 +11,10 @@ import hashlib
 import pickle
 import re
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import llvmlite
 import numba
@@ -56,6 +57,8 @@ def source_digest(path: Path) -> bytes:
 class KernelCache(FunctionCache):
     """Numba chooses the folder, and turns machine code into bytes and back."""
 
+    elsewhere: ClassVar[dict[str, Any]] = {}  # by module: a process that is compiling its kernels
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._kernel = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
@@ -73,11 +76,24 @@ class KernelCache(FunctionCache):
     def _digest(self, code: bytes) -> bytes:
         return hashlib.sha256(self._sources + code).hexdigest().encode()
 
+    def _read(self, entry: Path) -> bytes | None:
+        with contextlib.suppress(OSError):
+            digest, _, code = entry.read_bytes().partition(b"\n")
+            if digest == self._digest(code):
+                return code
+        return None
+
+    def is_empty(self) -> bool:
+        return not any(map(self._read, Path(self.cache_path).glob(f"{self._kernel}.*.nbc")))
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
+        entry = self._entry(sig, target_context.codegen())
+        process = self.elsewhere.get(self._kernel.partition(".")[0])
+        while process and process.is_alive() and not self._read(entry):
+            time.sleep(0.02)
         with contextlib.suppress(Exception):
-            digest, _, code = self._entry(sig, target_context.codegen()).read_bytes().partition(b"\n")
-            if digest == self._digest(code):
+            if code := self._read(entry):
                 return self._impl.rebuild(target_context, pickle.loads(code))
         return None
 

@@ -11,7 +11,14 @@ from kdesample._kernels.compiling import HelperCompiler, KernelCompiler
 
 # Compiled code never allocates, so reference counting (_nrt) is off: it costs more than a small sum.
 # fastmath stays off too, because it would fold the checks for NaN and infinity away.
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+# Numba's rewrites serve array expressions, of which there are none.
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
 CONFIG: Any = numba.config  # which fills itself in at run time, out of a type checker's sight
 
 

@@ -5,6 +5,7 @@ rest. Summing the missing ones out leaves the squared distance along the known d
 smaller of the two sets needs a basis, so a few gaps, or a few known cells, cost little more than none.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -118,7 +119,7 @@ def _count_up_to(rising: Array, value: float) -> int:
     return low
 
 
-@kernel
+@functools.partial(helper, forceinline=False)
 def _prepare(model: _Model, scratch: _Scratch, block: int, x: Array) -> tuple[int, bool, float]:
     """Whiten the row into `vectors[0]`, and fill the basis by Gram-Schmidt.
 

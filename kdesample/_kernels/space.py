@@ -45,6 +45,7 @@ def whitening_of(covariances: Array) -> tuple[Array, Array]:
 
 def whitened(x: Array, origin: Array, whitening: Array) -> Array:
     """`whitening @ (x - origin).T`, a column per point, without NumPy's slow passes over short rows."""
+    x = np.ascontiguousarray(x)
     out = np.empty(x.shape[::-1])
     for_slices(lambda part: _whiten(x, origin, whitening, part.start, part.stop, out), len(x), whitening.size)
     return out

@@ -53,6 +53,8 @@ _STREET_WORDS = "st rd ave blvd ln dr ct hwy pl sq box apt suite unit str strass
 
 def folded(text: str) -> str:
     """In lower case, and without accents."""
+    if text.isascii():
+        return text.lower().strip()
     parted = unicodedata.normalize("NFKD", text.casefold())
     return unicodedata.normalize("NFC", "".join(c for c in parted if not "\u0300" <= c <= "\u036f")).strip()
 
