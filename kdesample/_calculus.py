@@ -56,13 +56,13 @@ def box_probability(mixture: Mixture, lower: Array, upper: Array) -> Array:
 
         def work(part: slice) -> None:
             box_sum(
-                *diagonal,
+                diagonal,
                 lower[part] if len(lower) > 1 else lower,
                 upper[part] if len(upper) > 1 else upper,
                 total[part],
             )
 
-        for_slices(work, len(total), 20 * diagonal[0].size)
+        for_slices(work, len(total), 5 * diagonal.points.size)
         return total
     lower, upper = np.broadcast_arrays(lower, upper)
     weights = mixture.weights

@@ -9,6 +9,7 @@ from kdesample import _calculus
 from kdesample._aggregation.rules import Risk, Rule
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Eps, Seed
+from kdesample._base.weights import equal_weights
 from kdesample._fit.options import fit_rows
 from kdesample._frames import Header, is_frame
 from kdesample._mixture import Mixture
@@ -104,8 +105,13 @@ class KDE(Saved):
         header, rows = Header.read(X, "X")
         if not len(rows):
             raise ValueError("X has no rows")
-        weights = check.shares(sample_weight, len(rows), "sample_weight")
-        rows, weights = (rows.copy(), weights) if weights.all() else (rows[weights > 0], weights[weights > 0])
+        if sample_weight is None:
+            rows = rows.copy()
+            weights = equal_weights(len(rows))
+        else:
+            weights = check.shares(sample_weight, len(rows), "sample_weight")
+            rows = rows[weights > 0]
+            weights = weights[weights > 0]
         fit = fit_rows(rows, weights, self.bandwidth, self.covariance, rule, folds, self.rng)
         self.mixture_, self._members, self._owners = fit.mixture(*precision)
         self.bandwidths_ = np.resize(fit.dictionary.bandwidths, len(fit.weights))

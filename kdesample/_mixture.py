@@ -10,7 +10,9 @@ import numpy as np
 from kdesample._base import checks as check
 from kdesample._base.progress import progress
 from kdesample._base.types import Array, Data, Eps, Seed
+from kdesample._base.weights import are_equal
 from kdesample._floor import Floor, damping
+from kdesample._kernels.boxes import Margins
 from kdesample._kernels.draws import Drawer, generator
 from kdesample._kernels.layout import Layout
 from kdesample._kernels.space import factors_of, is_diagonal, whitened, whitening_of
@@ -200,10 +202,11 @@ class Mixture:
         return GaussianSum(self._centres, self._covariances, self.dtype, self.rtol)
 
     @cached_property
-    def diagonal_form(self) -> tuple[Array, Array, Array, Array] | None:
+    def diagonal_form(self) -> Margins | None:
         """What `box_sum` takes, if every covariance is diagonal."""
-        arrays = self._centres.points, self.weights, self._centres.bounds, self._covariances
-        return arrays if is_diagonal(self._covariances) else None
+        if not is_diagonal(self._covariances):
+            return None
+        return Margins.of(self._centres.points, self.weights, self._centres.bounds, self._covariances)
 
     def layout_under(self, covariances: Array) -> Layout:
         """The centres laid out for other covariances. A column without variance is summed out."""
@@ -383,10 +386,30 @@ def typical_covariance(covariances: Array, weights: Array) -> Array:
 
 def moments(points: Array, weights: Array) -> tuple[Array, Array]:
     """The weighted mean and covariance of rows. A constant column's are exact."""
-    shares = weights / weights.sum()
-    origin = points[np.argmax(weights)]
-    centred = points - origin
-    shift = np.einsum("i,ij->j", shares, centred)  # BLAS would sum in an order that depends on its threads
-    centred -= shift
-    centred *= np.sqrt(shares, out=shares)[:, None]
-    return origin + shift, centred.T @ centred
+    n, d = points.shape
+    shares = None if are_equal(weights) else weights / weights.sum()
+    origin = points[0 if shares is None else np.argmax(shares)]
+    size = max(2**15 // d, 1024)  # rows at a time, which stay in the cache
+    mass = 0.0
+    shift = np.zeros(d)
+    scatter = np.zeros((d, d))
+    for start in range(0, n, size):
+        # BLAS would sum a mean in an order that depends on its threads.
+        centred = points[start : start + size] - origin
+        if shares is None:
+            own_mass = len(centred) / n
+            own_shift = np.einsum("ij->j", centred) / len(centred)
+            centred -= own_shift
+            scatter += centred.T @ centred / n
+        else:
+            own = shares[start : start + size]
+            own_mass = own.sum() or 1e-300
+            own_shift = np.einsum("i,ij->j", own, centred) / own_mass
+            centred -= own_shift
+            centred *= np.sqrt(own)[:, None]
+            scatter += centred.T @ centred
+        gap = own_shift - shift
+        scatter += np.outer(gap, gap) * (mass * own_mass / (mass + own_mass))
+        mass += own_mass
+        shift += gap * (own_mass / mass)
+    return origin + shift, scatter

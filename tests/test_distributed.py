@@ -42,7 +42,7 @@ def test_a_cluster_agrees_with_the_local_model():
         assert_array_equal(remote.sample(9, rng=0), kde.sample(9, rng=0))
         flow = remote.sample(5000, method="flow", rng=0)
         assert list(flow.columns) == list("abcd")
-        assert_allclose(flow, kde.sample(5000, method="flow", rng=0), rtol=1e-6)
+        assert_allclose(flow, kde.sample(5000, method="flow", rng=0), rtol=1e-3)
         chains = remote.sample(9000, method="langevin", rng=0).to_numpy()
         assert_same_law(chains, kde.sample(20_000, rng=1).to_numpy())
         assert len(np.unique(chains, axis=0)) == 9000

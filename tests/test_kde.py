@@ -138,3 +138,33 @@ def test_repr_shows_the_bandwidths_in_use(rng):
 def test_a_bad_option_is_named(rng, options, message):
     with pytest.raises(ValueError, match=message):
         ks.KDE(**options).fit(rng.normal(size=(30, 2)))
+
+
+def test_probabilities_keep_their_digits_far_into_the_tails():
+    kde = ks.KDE(2).fit([1.0])
+    z = np.linspace(-36, 6, 2001)
+    assert_allclose(kde.cdf(1 + 2 * z), stats.norm.cdf(z), rtol=1e-12)
+    assert_allclose(
+        kde.probability(1 - 2 * z, 3 - 2 * z), stats.norm.cdf(z) - stats.norm.cdf(z - 1), rtol=1e-7
+    )
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_scotts_rule_on_many_sorted_rows_is_scipys(rng, weighted):
+    rows = np.sort(rng.normal(size=(50_000, 2)), axis=0) * [1, 1e3] + rng.normal(1e6, 1, (50_000, 2))
+    weights = rng.random(len(rows)) if weighted else None
+    kde = ks.KDE("scott").fit(rows, sample_weight=weights)
+    assert_allclose(
+        kde.mixture_.covariances[0], stats.gaussian_kde(rows.T, weights=weights).covariance, rtol=1e-9
+    )
+
+
+def test_the_score_bandwidth_of_many_rows_is_near_the_best(rng):
+    rows = rng.normal(size=(45_000, 4))
+    x = rng.normal(size=(2000, 4))
+    chosen = ks.KDE("score").fit(rows)
+    errors = [
+        np.square(kde.grad_logpdf(x) + x).mean()
+        for kde in (chosen, *(ks.KDE(h).fit(rows) for h in (0.35, 0.42, 0.5)))
+    ]
+    assert errors[0] < 1.2 * min(errors)

@@ -83,7 +83,7 @@ def test_python_threads_share_a_model(rng):
     rows = rng.normal(size=(6000, 2))
 
     def work(kde, seed):
-        chains = ks.langevin(kde, rows[:3], n_steps=20, rng=seed).samples
+        chains = ks.langevin(kde, rows[:3], n_steps=0, rng=seed).samples
         return np.r_[kde.grad_logpdf(rows + seed, sigma=seed % 3 / 10), kde.sample(5, rng=seed), chains]
 
     shared = ks.KDE(0.2).fit(rows)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kdesample._base.types import Array
+from kdesample._base.weights import sum_of_squares
 from kdesample._fit.clusters import Clusters, cluster_labels
 from kdesample._fit.ladder import ladder_of, lowest_rung
 from kdesample._fit.one_shape import OneShape
@@ -81,7 +82,7 @@ class Full(Family):
     def classical(self, values: Array, weights: Array) -> Family:
         """The sample covariance, as SciPy weights it, made invertible if it is not."""
         covariance = self._restricted(moments(values, weights)[1])
-        spare = 1 - np.einsum("i,i", weights, weights)
+        spare = 1 - sum_of_squares(weights)
         if not covariance.any() or spare < 1e-15:
             what = "there is only 1 sample" if spare < 1e-15 else "all rows are equal"
             raise ValueError(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kdesample._base.types import Array
+from kdesample._base.weights import log_shares
 from kdesample._kernels.space import spaced
 from kdesample._mixture import Mixture
 
@@ -15,8 +16,7 @@ class OneShape:
     def __init__(self, values: Array, weights: Array, index: Array, shape: Array) -> None:
         bounds = np.array([0, len(values)])
         self.index = index
-        shares = weights / weights.sum()
-        self.unit = Mixture.of(values, np.log(shares, out=shares), bounds, shape[None], np.float64, 0)
+        self.unit = Mixture.of(values, log_shares(weights), bounds, shape[None], np.float64, 0)
 
     def member(self, bandwidth: float, dtype: Any, rtol: float) -> Mixture:
         return self.unit.with_covariances(bandwidth**2 * self.unit.covariances).with_precision(dtype, rtol)

@@ -7,6 +7,7 @@ import numpy as np
 from kdesample._aggregation.rules import Rule
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Seed
+from kdesample._base.weights import sum_of_squares
 from kdesample._fit.crossfit import Fit, best_family, cross_fit, single_split
 from kdesample._fit.dictionary import Dictionary, Members
 from kdesample._fit.families import FROM_DATA, Family, Given
@@ -31,7 +32,7 @@ def fit_rows(
             raise ValueError("bandwidth 0 has no density, so it cannot be aggregated or shaped by clusters")
 
     rng = np.random.default_rng(seed)
-    rows = Rows.of(values, weights)
+    rows = Rows.of(values, np.array(weights))
     held_out = None
     if folds == 1:
         rows, held_out = next(rows.folds(2, rows.size, rng))
@@ -58,7 +59,7 @@ def _bandwidths(bandwidth: Any, values: Array, weights: Array) -> Array | None:
         if name in ("auto", "score"):
             return None
         d = varying_columns(values).sum()
-        size = (1 if name == "scott" else (d + 2) / 4) / np.einsum("i,i", weights, weights)
+        size = (1 if name == "scott" else (d + 2) / 4) / sum_of_squares(weights)
         return np.array([size ** (-1 / (d + 4))])
     listed = np.atleast_1d(bandwidth)
     if listed.ndim > 1 or not len(listed):

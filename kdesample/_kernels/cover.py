@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kdesample._base.types import Array
+from kdesample._kernels.fine import FineGrid, fine_spacing
 from kdesample._kernels.grid import Grid, Lattice
 from kdesample._kernels.space import spaced, squared_distances, whitened
 
@@ -20,21 +21,24 @@ class Cover:
         self.lattice, self.weights, self.metric = lattice, weights, whitening / lattice.spacing
         self.origin = np.median(points[spaced(len(points), 9)], axis=0)
         self.centres = whitened(points, self.origin, self.metric)
-        self._kept: dict[bytes, Grid] = {}
+        self._kept: dict[bytes, Grid | FineGrid] = {}
 
     def __call__(self, x: Array, gradient: bool) -> Array:
         """What `Grid` gives for each row of `x`, or NaN where the pairwise sum is cheaper."""
-        used: dict[bytes, Grid] = {}
-        sums = np.full((len(x), 1 + gradient * self.lattice.d), np.nan)
+        used: dict[bytes, Grid | FineGrid] = {}
         queries = whitened(x, self.origin, self.metric)
-        for rows, part, grid in self._cover(self.centres, self.weights, queries, slice(None), used):
-            sums[rows] = grid(part, gradient)
+        served = list(self._cover(self.centres, self.weights, queries, slice(None), used))
         self._kept = used
+        if served and isinstance(served[0][0], slice):  # one grid serves them all
+            return served[0][2](queries, gradient)
+        sums = np.full((len(x), 1 + gradient * self.lattice.d), np.nan)
+        for rows, part, grid in served:
+            sums[rows] = grid(part, gradient)
         return sums
 
     def _cover(
-        self, centres: Array, weights: Array, queries: Array, rows: Any, used: dict[bytes, Grid]
-    ) -> Iterator[tuple[Any, Array, Grid]]:
+        self, centres: Array, weights: Array, queries: Array, rows: Any, used: dict[bytes, Grid | FineGrid]
+    ) -> Iterator[tuple[Any, Array, Grid | FineGrid]]:
         """Serve the queries from one grid or, if they are spread too widely for that, cut them in two."""
         lattice, tight = self.lattice, (queries.min(axis=1), queries.max(axis=1))
         if not np.abs(tight).max() < 1e100 or np.abs(tight).min(axis=0).max() > 2**40:
@@ -59,7 +63,12 @@ class Cover:
             return
         if math.prod((high - low + lattice.window).tolist()) <= min(_MOST_CELLS, cost / 2):
             key = np.r_[low, high].tobytes()
-            used[key] = self._kept.get(key) or Grid(lattice, centres, weights, low, high)
+            is_crowded = lattice.d == 1 and n + m > 4 * (high - low + 2 * lattice.reach) / fine_spacing(
+                lattice
+            )
+            used[key] = self._kept.get(key) or (FineGrid if is_crowded else Grid)(
+                lattice, centres, weights, low, high
+            )
             yield rows, queries, used[key]
             return
         rows = np.arange(m) if isinstance(rows, slice) else rows

@@ -40,6 +40,7 @@ class Lattice(NamedTuple):
     """The spacing, in bandwidths, and how many nodes a window spans."""
 
     d: int
+    rtol: float
     spacing: float
     window: int
     quick: bool  # whether `quick_exp2` is accurate enough
@@ -50,12 +51,17 @@ class Lattice(NamedTuple):
         rtol = min(rtol, 1e-2)
         spacing = math.pi / math.sqrt(2 * math.log(4.5 * d / rtol))
         radius = math.sqrt(math.log(3 * d / (rtol * faintest)))
-        return cls(d, spacing, min(math.ceil(2 * radius / spacing), _WIDEST), rtol > 200 * QUICK_EXP2_ERROR)
+        return cls(
+            d, rtol, spacing, min(math.ceil(2 * radius / spacing), _WIDEST), rtol > 200 * QUICK_EXP2_ERROR
+        )
 
     @property
     def error(self) -> float:
-        """The most that the windows can drop from a sum whose weights add to one."""
-        return 1.5 * self.d * math.exp(-((self.window * self.spacing / 2) ** 2))
+        """The most that the windows can drop from a sum whose weights add to one.
+
+        In one dimension, a `FineGrid`'s interpolations may magnify it.
+        """
+        return 1.5 * max(self.d, 2) * math.exp(-((self.window * self.spacing / 2) ** 2))
 
     @property
     def reach(self) -> float:

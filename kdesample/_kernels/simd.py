@@ -111,6 +111,11 @@ def _maximum(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
+def _sign(builder: Any, a: Any) -> Any:
+    zero, one, minus_one = (_broadcast(builder, a.type.element(value), a.type.count) for value in (0, 1, -1))
+    return builder.select(builder.fcmp_ordered(">=", a, zero), one, minus_one)
+
+
 def _any(comparison: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         mask = builder.fcmp_ordered(comparison, a, b)
@@ -176,6 +181,7 @@ for _functions, _emit in (
     ((operator.add, operator.iadd), ir.IRBuilder.fadd),
     ((operator.sub, operator.isub), ir.IRBuilder.fsub),
     ((operator.mul, operator.imul), ir.IRBuilder.fmul),
+    ((operator.truediv,), ir.IRBuilder.fdiv),
 ):
     for _function in _functions:
         _operation(_emit, 2, function=_function)
@@ -184,6 +190,7 @@ fma = _operation(_fma, 3)
 less_square = _operation(lambda builder, a, b: _fma(builder, builder.fneg(b), b, a), 2)  # a - b * b
 maximum = _operation(_maximum, 2)
 fill = _operation(lambda builder, like, value: value, 2)  # fill(like, number): the number in every lane
+sign = _operation(_sign, 1)  # of 0 it is 1
 rounded = _operation(lambda builder, a: _call(builder, "rint", a.type, a), 1)
 any_above = _operation(_any(">"), 2, lambda vector: types.boolean)
 any_reach = _operation(_any(">="), 2, lambda vector: types.boolean)

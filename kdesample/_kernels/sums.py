@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kdesample._base.types import Array
+from kdesample._base.weights import are_equal
 from kdesample._kernels.cover import Cover
 from kdesample._kernels.grid import TIGHTEST_RTOL, Lattice
 from kdesample._kernels.layout import LEAF, Layout, lay_out
@@ -18,6 +19,7 @@ from kdesample._kernels.threads import in_slices, slice_size
 
 Tick = Callable[[float], object]  # is told how many more queries are done
 _GRID_OVERHEAD = 4e5  # nanoseconds
+_TAIL = 24  # bandwidths
 _FLOAT32_LOWEST = -1e30  # under this log-density, float32 may have overflowed
 
 
@@ -48,12 +50,22 @@ class Centres:
         return self._subsets[blocks]
 
     @cached_property
+    def filled_log_weights(self) -> Array:
+        """As compiled code takes them, even if they are equal and broadcast."""
+        return np.require(self.log_weights, requirements=["C", "W"])
+
+    @cached_property
     def normalised(self) -> tuple[Array, float]:
         """Weights that add to one, and the log of the total that they had."""
+        n = len(self.points)
+        if are_equal(self.log_weights):
+            return np.full(n, 1 / n), self.log_weights[0] + np.log(n)
         top = self.log_weights.max()
-        weights = np.exp(self.log_weights - top)
+        weights = self.log_weights - top
+        np.exp(weights, out=weights)
         total = weights.sum()
-        return weights / total, top + np.log(total)
+        weights /= total
+        return weights, top + np.log(total)
 
     @cached_property
     def lightest(self) -> Array:
@@ -112,7 +124,7 @@ class GaussianSum:
 
     def _lay_out(self, order: Array | None) -> Layout:
         centres = self.centres
-        blocks = centres.points, centres.log_weights, centres.bounds, self.whitening, self.log_peaks
+        blocks = centres.points, centres.filled_log_weights, centres.bounds, self.whitening, self.log_peaks
         return lay_out(*blocks, order, self.dtype, self.rtol)
 
     def _pairwise(self, x: Array, gradient: bool, tick: Tick) -> tuple[Array, Array]:
@@ -179,9 +191,32 @@ class GaussianSum:
             error = block.log_peaks[0] + block.centres.normalised[1] + np.log(block._lattice.error)
             redo = np.flatnonzero(np.isnan(logp) | (known < error - np.log(self.rtol / 2 / len(blocks))))
             if len(redo):
-                logp[redo], slope[redo[: len(slope)]] = block._pairwise(x[redo], gradient, tick_share)
+                logp[redo], slope[redo[: len(slope)]] = block._in_tails(x[redo], gradient, tick_share)
             tick_share(len(x) - len(redo))
         return functools.reduce(_add, parts)
+
+    def _in_tails(self, x: Array, gradient: bool, tick: Tick) -> tuple[Array, Array]:
+        """A lone block's pairwise sum. In one dimension, try without the bulk between the queries."""
+        if self.d > 1:
+            return self._pairwise(x, gradient, tick)
+        points = self.centres.points
+        reach = _TAIL / self.whitening[0, 0, 0]
+        is_left = x < self._cover.origin
+        is_near = points < x[is_left].max(initial=-np.inf) + reach
+        is_near |= points > x[~is_left].min(initial=np.inf) - reach
+        near = np.flatnonzero(is_near)
+        if 0 < len(near) < len(points) / 2:
+            tails = Centres(
+                points[near], self.centres.log_weights[near], np.array([0, len(near)]), self.covariances
+            )
+            logp, slope = GaussianSum(tails, self.covariances, self.dtype, self.rtol)._pairwise(
+                x, gradient, _ignore
+            )
+            log_bulk = self.log_peaks[0] + self.centres.normalised[1] - _TAIL**2 / 2
+            if logp.min() > log_bulk - np.log(self.rtol / 100):
+                tick(len(x))
+                return logp, slope
+        return self._pairwise(x, gradient, tick)
 
     @cached_property
     def _cover(self) -> Cover:
@@ -190,9 +225,11 @@ class GaussianSum:
     def _grid(self, x: Array, gradient: bool) -> tuple[Array, Array]:
         """A lone block's log-density and gradient, which are NaN where no grid paid."""
         sums = self._cover(x, gradient)
-        total = np.maximum(sums[:, 0], 1e-300)
+        total = np.maximum(sums[:, 0], 1e-300, out=None if gradient else sums[:, 0])
         slope = sums[:, 1:] @ self.whitening[0] / total[:, None] if gradient else x[:0].copy()
-        return np.log(total) + (self.log_peaks[0] + self.centres.normalised[1]), slope
+        logp = np.log(total, out=total)
+        logp += self.log_peaks[0] + self.centres.normalised[1]
+        return logp, slope
 
 
 def _add(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:

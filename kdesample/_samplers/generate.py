@@ -61,7 +61,8 @@ def transport(
     from scipy.special import ndtr
 
     rng = np.random.default_rng(rng)
-    mixture = mixture.with_precision(np.float32, _RTOL if mixture.rtol else 0.0)
+    if mixture.smooth:  # or else the samples are to land exactly on its centres
+        mixture = mixture.with_precision(np.float32, _RTOL if mixture.rtol else 0.0)
     plan = Plan(method == "sde", "white", correctors=2 * (method == "langevin"), refinement=_REFINEMENT)
     if Floor.of(eps).needs_density:  # which is that of the whole mixture
         return finish(diffuse(mixture, z[:, :-1], plan, eps, rng)).samples

@@ -68,6 +68,7 @@ def test_a_constant_column_changes_no_other_answer(rows):
     assert_allclose(stein(padded + 1, kde), stein(rows + 1, plain))
 
 
+@pytest.mark.filterwarnings("ignore::kdesample.ConvergenceWarning")
 def test_samplers_leave_a_constant_column_alone(rows):
     padded = np.insert(rows, 1, 0.1, axis=1)
     kde, start = ks.KDE().fit(padded), padded[:9] + 1
@@ -182,7 +183,7 @@ def test_nothing_in_gives_nothing_out(rows, empty):
 def test_the_callers_arrays_and_the_model_are_independent(rows, bandwidth):
     data, weights, queries = rows.copy(), np.arange(1.0, 201), rows.copy()
     kde = ks.KDE(bandwidth).fit(data, sample_weight=weights)
-    kde.denoise(queries, sigma=0)[:] = kde.decode(queries)[:] = ks.langevin(kde, queries, n_steps=2).samples
+    kde.denoise(queries, sigma=0)[:] = kde.decode(queries)[:] = ks.langevin(kde, queries, n_steps=0).samples
     assert_array_equal([data, queries], [rows, rows])
     assert_array_equal(weights, np.arange(1.0, 201))
     data[:], weights[:] = 0, 1

@@ -84,3 +84,17 @@ def test_it_works_with_no_writable_cache(run_python, tmp_path):
     printed = run_python("print(ks.__file__, ks.KDE(0).fit([7]).sample(), sep='\\n')", **blocked)
     assert printed.splitlines() == [str(package / "__init__.py"), "[[7.]]"]
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_a_second_process_compiles_ahead_on_a_first_run_only(run_python, tmp_path):
+    source = """
+    from kdesample._kernels.ahead import compiling_ahead
+    from kdesample._kernels.pairwise import pairwise_sum
+
+    if __name__ == "__main__":
+        with compiling_ahead() as is_first:
+            logp = ks.Mixture([0.0], 1.0, dtype="float32").logpdf([0.0])
+        print(is_first, bool(pairwise_sum.stats.cache_hits), logp.round(3))
+    """
+    answers = [run_python(source, NUMBA_CACHE_DIR=tmp_path) for _ in range(2)]
+    assert answers == ["True True [-0.919]\n", "False True [-0.919]\n"]

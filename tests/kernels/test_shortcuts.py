@@ -11,6 +11,7 @@ from truth import assert_within_rtol
 
 import kdesample as ks
 from kdesample._kernels import sums
+from kdesample._kernels.fine import FineGrid
 from kdesample._kernels.grid import Grid
 
 cases = given(
@@ -93,6 +94,17 @@ def test_grid_in_its_worst_case(rtol, d):
         logp, score = ks.Mixture(np.full((20_000, d), 0.3), 1.0, rtol=rtol).evaluate(x)
     assert grid.called
     assert_within_rtol(ks.Mixture(np.full((1, d), 0.3), 1.0, rtol=rtol), x, logp, score)
+
+
+@pytest.mark.parametrize("rtol", [1e-8, 1e-4])
+@pytest.mark.parametrize("far", [8, 60], ids=["tails", "beyond them"])
+def test_many_points_in_one_dimension(rng, rtol, far):
+    mixture = ks.Mixture(rng.normal(size=40_000) + 1e4, 0.01, rng.random(40_000), rtol=rtol)
+    x = 1e4 + np.r_[np.linspace(-far, 5, 60), rng.normal(size=60_000)][:, None]
+    with spy_on(FineGrid, "__call__") as grid:
+        logp, score = mixture.evaluate(x)
+    assert grid.called
+    assert_within_rtol(mixture, x[:200], logp[:200], score[:200], rounding=1e-11)
 
 
 def test_rtol_zero_takes_no_shortcut():

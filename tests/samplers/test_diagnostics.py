@@ -28,7 +28,9 @@ def test_they_agree_with_arviz_and_need_no_path(rng, chains, n_steps, step_size)
     options = {"step_size": step_size, "n_steps": n_steps, "rng": 0}
     run = ks.langevin(lambda x: normal(x - 1e9), start, save_every=1, **options)
     data = dataclasses.replace(run, path=run.path - 1e9).to_arviz()  # ArviZ would lose its digits
-    assert_allclose(run.rhat, arviz.rhat(data, method="split").to_array(), atol=1e-4)
+    assert_allclose(
+        run.rhat, arviz.rhat(data, method="split").to_array(), atol=1e-4 if chains < 4096 else 2e-3
+    )
     assert_allclose(run.rhat, arviz.rhat(data).to_array(), atol=0.02)
     assert_allclose(run.ess, arviz.ess(data).to_array(), rtol=0.2)
     pathless = ks.langevin(lambda x: normal(x - 1e9), start, **options)

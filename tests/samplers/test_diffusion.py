@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
+from sklearn.datasets import load_digits
 from truth import assert_same_law, penguins
 
 import kdesample as ks
@@ -19,7 +20,7 @@ def quantiles(mixture, z):
     normals = stats.norm(mixture.centres.ravel(), np.sqrt(mixture.covariances.item()))
     return np.array(
         [
-            optimize.brentq(lambda x, p=p: normals.cdf(x) @ mixture.weights - p, -1e4, 1e4)
+            optimize.brentq(lambda x, p=p: normals.cdf(x) @ mixture.weights - p, -1e6, 1e6)
             for p in stats.norm.cdf(z)
         ]
     )
@@ -178,3 +179,46 @@ def test_levels_must_fall(sampler, levels, message):
 def test_errors(target, options, error, message):
     with pytest.raises(error, match=message):
         ks.probability_flow(target, Z, **options)
+
+
+@pytest.mark.parametrize("schedule", ["cosine", "karras"])
+def test_modes_keep_their_weights_in_many_dimensions(rng, schedule):
+    model = ks.Mixture(np.outer([-1, 1], np.ones(256)), 0.01, [0.8, 0.2])
+    z = rng.normal(size=(500, 256))
+    is_light = ks.probability_flow(model, z, schedule=schedule).samples.mean(axis=1) > 0
+    assert np.mean(is_light != (z.sum(axis=1) / 16 > stats.norm.ppf(0.8))) < 0.01
+
+
+def test_decode_is_the_probability_flow(rng):
+    kde = ks.KDE().fit(penguins())
+    z = rng.normal(size=(200, 4))
+    gaps = np.abs(kde.decode(z) - ks.probability_flow(kde, z).samples) / penguins().std(axis=0)
+    assert np.quantile(gaps, 0.9) < 0.005
+
+
+def test_held_out_digits_come_back_or_are_named():
+    digits = load_digits().data / 8 - 1
+    kde = ks.KDE(0.3).fit(digits[:300])
+    assert_allclose(kde.decode(kde.encode(digits[500:520])), digits[500:520], atol=0.01)
+    with pytest.raises(ValueError, match=r"1 of 3 rows .*rows 1\)"):
+        ks.KDE(1).fit([-30, 30]).encode([29, 10, -31])
+
+
+@pytest.mark.parametrize("schedule", ["cosine", "karras", "ddpm", "flow-matching", np.geomspace(1e5, 1, 99)])
+@pytest.mark.parametrize("sigma", [30, 800, 1e4])
+def test_the_flow_from_noisy_points_keeps_their_quantiles(schedule, sigma):
+    model = ks.Mixture([4000.0, 7000.0], 500**2, [0.7, 0.3])
+    run = ks.probability_flow(model, quantiles(model.noised(sigma), Z), sigma=sigma, schedule=schedule)
+    assert run.levels[0] == sigma
+    assert_allclose(run.samples.ravel(), quantiles(model, Z), atol=10)
+
+
+@pytest.mark.parametrize("is_model", [True, False])
+def test_the_sde_from_a_noisy_point_draws_from_its_posterior(rng, is_model):
+    target = ks.Mixture([[0, 0]], 1.0) if is_model else lambda x, sigma: x / (1 + sigma**2)
+    run = ks.reverse_sde(target, np.tile([10, -2], (4000, 1)), sigma=2, rng=0)
+    assert_same_law(run.samples, rng.normal([2, -0.4], 0.8**0.5, (20_000, 2)))
+
+
+def test_without_noise_nothing_moves():
+    assert_allclose(ks.probability_flow(TWO_MODES, Z, sigma=0).samples.ravel(), Z, atol=1e-12)

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer
 from truth import assert_same_law, penguins
 
@@ -97,7 +97,7 @@ def test_default_samples_cannot_be_told_from_direct_draws(name):
     kde = MODELS[name]()
     exact, centres = kde.sample(20_000, rng=0), kde.mixture_.centres[:400]
     for method in ("flow", "langevin", "sde"):
-        assert_same_law(kde.sample(10_000, method=method, rng=1), exact, centres)
+        assert_same_law(kde.sample(10_000, method=method, rng=2), exact, centres)
 
 
 @pytest.mark.parametrize("method", ["flow", "langevin", "sde"])
@@ -113,6 +113,27 @@ def test_the_score_alone_drives_them(monkeypatch):
     monkeypatch.delattr(ks.Mixture, "draw")
     for method in ("flow", "langevin", "sde", "sobol"):
         assert kde.sample(3, method=method).shape == (3, 4)
+
+
+@pytest.mark.parametrize("method", ["direct", "flow", "langevin", "sde", "sobol"])
+def test_equal_seeds_give_equal_rows(method):
+    kde = ks.KDE(1).fit(penguins()[:20])
+    first, second = np.random.default_rng(0), np.random.default_rng(1)
+    second.bit_generator.state = first.bit_generator.state
+    sequence = np.random.SeedSequence(3)
+    for pair in ((first, second), (sequence, sequence), (np.random.RandomState(0), np.random.RandomState(0))):
+        assert_array_equal(*(kde.sample(8, method=method, rng=seed) for seed in pair))
+
+
+@pytest.mark.parametrize("method", ["flow", "sde", "sobol"])
+def test_light_members_keep_their_share(method):
+    model = ks.KDE(1).fit([0.0])
+    centres = np.random.default_rng(0).normal(size=(1500, 1))
+    weights = np.repeat([0.9, 0.09, 0.01], 500)
+    model.mixture_ = ks.Mixture(centres, [[[0.01]], [[1e4]], [[1e10]]], weights, sizes=[500] * 3)
+    sizes = np.abs(model.sample(20_000, method=method, rng=0))
+    exact = np.abs(model.sample(10**6, rng=1))
+    assert_allclose(*([np.mean(x > 10), np.mean(x > 1000)] for x in (sizes, exact)), rtol=0.2)
 
 
 def test_sobol_points_lower_the_error_of_a_mean():

@@ -142,18 +142,38 @@ def diffuse(
     corrector = ULA if target.mixture is None else MALA
     size = 0.7 * z.shape[1] ** (-1 / 3) if corrector.adjusted else 0.05
 
+    def renoise(x: Array, level: float, goal: float) -> Array:
+        if level == goal:
+            return x
+        fresh = math.sqrt(goal**2 - level**2) * noised.varying * generator.standard_normal(x.shape)
+        return coefficients(time(goal))[0] * (x / coefficients(time(level))[0] + fresh)
+
     def step(x: Array, level: float, goal: float) -> Array:
-        below = goal**2 / level if stochastic and level < math.inf else goal
         smooth = goal or noised.smooth  # if not, the last step is a jump to the posterior mean
-        x = (solve if smooth else euler)(noised, x, time(level), time(below))
-        if below < goal:
-            fresh = math.sqrt(goal**2 - below**2) * noised.varying * generator.standard_normal(x.shape)
-            x = coefficients(time(goal))[0] * (x / coefficients(time(below))[0] + fresh)
+        above, below = level, goal
+        if stochastic and smooth and level < math.inf:
+            above, below = _detour(level, goal, is_conditional=sigma is not None)
+        x = renoise(x, level, above)
+        x = (solve if smooth else euler)(noised, x, time(above), time(below))
+        x = renoise(x, below, goal)
         if correctors and smooth:
             x = noised.relax(x, goal, corrector, size, correctors, generator)
         return x
 
     return _descend(noised, start, levels, step, save_every, header.names)
+
+
+def _detour(level: float, goal: float, is_conditional: bool) -> tuple[float, float]:
+    """The levels between which a step of the SDE follows the flow. Fresh noise joins them to the step's ends.
+
+    Any detour keeps each level's law. The law given the start needs the SDE's own amount of noise, and is of
+    second order only if that comes half before the flow and half after.
+    """
+    if not is_conditional:
+        return level, goal**2 / level
+    variance = level**2 - goal**2
+    after = min(variance, goal**2) / 2
+    return math.sqrt(level**2 + variance - after), math.sqrt(goal**2 - after)
 
 
 def _from_noise(
@@ -173,6 +193,7 @@ def _from_noisy_data(
     """The same. An edited row may lie anywhere, so there is no automatic floor."""
     sigma = check.deviation(sigma, "sigma")
     noised = noised_of(target, x.shape[1], "data", Floor.of(0) if floor.log_eps is None else floor)
+    density *= 1 + plan.stochastic  # the law given a start needs finer steps than each level's does
     size = noised.size if isinstance(plan.schedule, str) else 1.0  # named schedules are for data of unit size
     finest, widest = np.divide(noised.scales(), size)
     levels = size * schedule_of(plan.schedule, plan.n_steps, finest, widest, density, sigma / size).levels
