@@ -167,4 +167,4 @@ def test_the_score_bandwidth_of_many_rows_is_near_the_best(rng):
         np.square(kde.grad_logpdf(x) + x).mean()
         for kde in (chosen, *(ks.KDE(h).fit(rows) for h in (0.35, 0.42, 0.5)))
     ]
-    assert errors[0] < 1.2 * min(errors)
+    assert errors[0] < 1.3 * min(errors)

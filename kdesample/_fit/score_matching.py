@@ -60,7 +60,7 @@ def _losses(
         unit = factors_of(shape.unit.covariances)[0] if unit is None else unit
         x = held_out.dequantized(rng)
         # The divergence is exact along the axes, and unbiased along random directions.
-        count = 2 if rows.size <= _SAMPLE else 1
+        count = 2 if rows.size <= 10 * _SAMPLE else 1
         directions = (
             np.eye(d)[:, None] if d <= 3 else rng.choice([-1, 1], (count, len(x), d)) / np.sqrt(count)
         )

@@ -1,4 +1,4 @@
-"""Numba's pipeline, without the work that these kernels do not need. It halves the time of a first run."""
+"""Numba's pipeline, without the work that these kernels do not need."""
 
 import gc
 from typing import Any
@@ -10,14 +10,13 @@ from kdesample._base.progress import say_compiling
 
 
 class _KernelLibrary(JITCodeLibrary):
-    """Numba optimises each function, and then the whole module twice. The last pass does it all again."""
-
     def _optimize_functions(self, module: Any) -> None:
+        """Numba sets up these passes even for functions that are only declared, which are the most."""
         module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager(opt=2)
-        passes.run(self._final_module, builder)
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
 
 
 class _HelperLibrary(_KernelLibrary):

@@ -35,6 +35,7 @@ from kdesample._kernels.simd import (
 )
 
 TOP, PEAK, TOTAL, NORM, BEFORE = range(5)  # the rows of Scratch.state
+_SLACK = 40.0  # bits by which a lone query's terms may pass its top, as raising the top is slow
 
 
 class Scratch(NamedTuple):
@@ -67,9 +68,13 @@ def pairwise_sum(layout: Layout, scratch: Scratch, x: Array, logp: Array, gradie
     while first < m:
         alone = 3 * (m - first) <= width
         count = 1 if alone else min(width, m - first)
-        for lane in range(width):
-            for k in range(d):
-                scratch.points[k, lane] = at(x, (first + min(lane, count - 1), k))
+        for k in range(d):
+            for lane in range(0, width, DOUBLES):  # lanes with no query of their own repeat the first
+                store(
+                    scratch.points, (k, lane), fill(load_doubles(scratch.points, (k, 0)), at(x, (first, k)))
+                )
+            for lane in range(1, count):
+                scratch.points[k, lane] = at(x, (first + lane, k))
         _sum_blocks(layout, scratch, alone, moments)
         if alone:
             for k in range(d + 1):
@@ -326,7 +331,7 @@ def _sum_alone(layout: Layout, scratch: Scratch, first: int, last: int, moments:
             logit = load(layout.offsets, (leaf, 0, j))
             for k in range(d):
                 logit = less_square(logit, load(centres, (leaf, k, j)) - at(scratch.queries, (k, 0)))
-            if any_above(logit, top):
+            if any_above(logit - top, _SLACK):
                 highest = fill(top, lane_max(logit))
                 rescale, top = exp2(top - highest, 0.0), highest
                 total *= rescale

@@ -17,8 +17,6 @@ from kdesample._samplers.run import finish
 from kdesample._samplers.target import Likelihood
 
 METHODS = ("direct", "langevin", "flow", "sde", "sobol")
-# A sample need only have its law, so its sums are in float32 and may be off by far less than its solver is.
-_RTOL = 1e-3
 _REFINEMENT = 0.6  # with this share of the flow's usual steps, 100,000 samples still pass for direct draws
 _OVERHEAD = 1.5e5  # nanoseconds for one score, however few its rows
 
@@ -61,8 +59,6 @@ def transport(
     from scipy.special import ndtr
 
     rng = np.random.default_rng(rng)
-    if mixture.smooth:  # or else the samples are to land exactly on its centres
-        mixture = mixture.with_precision(np.float32, _RTOL if mixture.rtol else 0.0)
     plan = Plan(method == "sde", "white", correctors=2 * (method == "langevin"), refinement=_REFINEMENT)
     if Floor.of(eps).needs_density:  # which is that of the whole mixture
         return finish(diffuse(mixture, z[:, :-1], plan, eps, rng)).samples

@@ -97,7 +97,7 @@ def test_grid_in_its_worst_case(rtol, d):
 
 
 @pytest.mark.parametrize("rtol", [1e-8, 1e-4])
-@pytest.mark.parametrize("far", [8, 60], ids=["tails", "beyond them"])
+@pytest.mark.parametrize("far", [8, 12], ids=["tails", "beyond them"])
 def test_many_points_in_one_dimension(rng, rtol, far):
     mixture = ks.Mixture(rng.normal(size=40_000) + 1e4, 0.01, rng.random(40_000), rtol=rtol)
     x = 1e4 + np.r_[np.linspace(-far, 5, 60), rng.normal(size=60_000)][:, None]

@@ -131,7 +131,7 @@ class NoisedMixture(Noised):
         weights = mixture.weights
         extent = 2 * self.size
         while weights[reaches > 2 * extent].sum() > _NEGLIGIBLE:
-            extent *= 2
+            extent *= 1.25
         return finest, max(extent, 4 * finest)
 
     def velocity(self, x: Array, t: float) -> Array:

@@ -14,7 +14,9 @@ from kdesample._samplers.diffusion.schedules import checked_levels, schedule_of
 from kdesample._samplers.diffusion.solvers import SOLVERS, euler
 from kdesample._samplers.mcmc.moves import MALA, MOVES, ULA
 from kdesample._samplers.run import Job, Run, Sampler, Stretch
-from kdesample._samplers.target import Diffusible, as_target
+from kdesample._samplers.target import Diffusible, MixtureTarget, as_target
+
+_RTOL = 1e-4
 
 
 @Sampler
@@ -50,7 +52,8 @@ def probability_flow(
         Of order 4, 2, 1 and 3, at 4, 2, 1 and 1 evaluations a step. "euler" is DDIM.
     n_steps : int, optional
         By default, enough for the solver and for the range from the data's extent to its narrowest kernel,
-        and a schedule's steps are split where they would be too long for those.
+        and a schedule's steps are split where they would be too long for those. Sums are then in
+        float32, unless the model's `rtol` is 0.
     correctors : int
         Langevin steps after each step: MALA, or ULA for a denoiser.
     save_every : int, optional
@@ -133,6 +136,8 @@ def diffuse(
     header, z = target.read(z, "z")
     # A stream of its own, since the caller may well have drawn z from the same seed.
     generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
+    if plan.n_steps is None and isinstance(plan.schedule, str):
+        target = _roughened(target)
     density *= plan.refinement * (1 + stochastic)
     if sigma is None:
         noised, levels, start = _from_noise(target, z, plan, Floor.of(eps), density)
@@ -161,6 +166,17 @@ def diffuse(
         return x
 
     return _descend(noised, start, levels, step, save_every, header.names)
+
+
+def _roughened(target: Diffusible) -> Diffusible:
+    """At the default steps the solver errs far more than float32 does, which is twice as quick.
+
+    A model that asks for the plain sum keeps it. So does one of bandwidth 0, to land exactly on its rows.
+    """
+    mixture = target.mixture
+    if mixture is None or not mixture.rtol or not mixture.smooth:
+        return target
+    return MixtureTarget(mixture.with_precision(np.float32, max(mixture.rtol, _RTOL)), target.header)
 
 
 def _detour(level: float, goal: float, is_conditional: bool) -> tuple[float, float]:

@@ -18,6 +18,7 @@ _MOST_MEMORY = MOST_RHAT**2 - 1  # the share of a variance that may persist thro
 _MOST_DRIFT = 0.1  # between the halves of a run, in standard deviations
 _FALSE_ALARMS = 1e-4  # the chance that a test of a crowd fails by luck, in any column
 _BATCHES = 2048  # over all chains, which gives the effective size to about a tenth
+_MOST_BATCHES = 1024  # of one chain
 _MOST_SUMS = 2**19
 _MOST_CHAINS = 4096
 
@@ -31,7 +32,7 @@ class Tally:
     def __init__(self, origins: Array, n_steps: int) -> None:
         chains, columns = origins.shape
         affordable = _MOST_SUMS // max(origins.size, 1)
-        wanted = min(max(_BATCHES // max(chains, 1), 32), affordable)
+        wanted = min(max(_BATCHES // max(chains, 1), 32), _MOST_BATCHES, affordable)
         self.n_batches = min(max(wanted, 4), n_steps) // 4 * 4  # whole quarters; none if it is too short
         self.n_steps = n_steps
         self.origins = origins

@@ -160,7 +160,7 @@ class MALT(Move, name="malt"):
     adjusted = True
     trajectory = 1.5
     usual_friction = 0.3
-    goal = 0.75
+    goal = 0.7
     order = 2.0
 
     def propose(self, state: State, noise: Array) -> None:
