@@ -11,7 +11,7 @@ import numpy as np
 
 from kdesample._base.progress import progress
 from kdesample._base.types import Array
-from kdesample._kernels.jit import helper, kernel
+from kdesample._kernels.jit import helper, plain_kernel
 from kdesample._kernels.layout import Layout, whiten
 from kdesample._kernels.simd import (
     DOUBLES,
@@ -68,7 +68,7 @@ def coded_sum(
     return logp, picks
 
 
-@kernel
+@plain_kernel
 def _coded_sum(
     layout: Layout,
     codes: Codes,

@@ -19,6 +19,14 @@ class _KernelLibrary(JITCodeLibrary):
                 passes.run(function, builder)
 
 
+class _PlainLibrary(_KernelLibrary):
+    """Loops stay as they are written."""
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager(loop_vectorize=False)
+        passes.run(self._final_module, builder)
+
+
 class _HelperLibrary(_KernelLibrary):
     """A helper is optimised within each kernel that inlines it, and needs no machine code of its own."""
 
@@ -37,7 +45,7 @@ class _HelperLibrary(_KernelLibrary):
 
 
 class KernelCompiler(Compiler):
-    library_class = _KernelLibrary
+    library_class: type[_KernelLibrary] = _KernelLibrary
 
     def compile_extra(self, function: Any) -> Any:
         say_compiling()
@@ -50,6 +58,10 @@ class KernelCompiler(Compiler):
         finally:
             if was_collecting:
                 gc.enable()
+
+
+class PlainCompiler(KernelCompiler):
+    library_class = _PlainLibrary
 
 
 class HelperCompiler(KernelCompiler):

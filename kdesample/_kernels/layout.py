@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdesample._base.types import Array
-from kdesample._kernels.jit import helper, kernel
+from kdesample._kernels.jit import helper, kernel, plain_kernel
 from kdesample._kernels.simd import (
     DOUBLES,
     LOG2_E,
@@ -132,7 +132,7 @@ def _rough_median(centres: Array, column: int, rows: range) -> float:
     return median
 
 
-@kernel
+@plain_kernel
 def _fill_leaves(
     layout: Layout,
     centres: Array,

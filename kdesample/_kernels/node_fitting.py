@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdesample._base.types import Array
-from kdesample._kernels.jit import helper, kernel
+from kdesample._kernels.jit import helper, kernel, plain_kernel
 from kdesample._kernels.node_laws import LevelLaws, NumberLaws
 from kdesample._kernels.trees import Tree
 
@@ -99,7 +99,7 @@ def fit_number_laws(tree: Tree, by_leaf: Array, start: Array, spans: Spans) -> N
     return laws._replace(knots=laws.knots[: laws.first[-1]])
 
 
-@kernel
+@plain_kernel
 def _fit_numbers(
     tree: Tree, replay: _Replay, spans: Spans, laws: NumberLaws, candidates: Array, stack: Array
 ) -> None:

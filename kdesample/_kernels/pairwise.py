@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdesample._base.types import Array
-from kdesample._kernels.jit import helper, kernel
+from kdesample._kernels.jit import helper, plain_kernel
 from kdesample._kernels.layout import LEAF, Layout, node_of, pair_products, paired, split, whiten
 from kdesample._kernels.simd import (
     DOUBLES,
@@ -60,7 +60,7 @@ def scratch_for(layout: Layout) -> Scratch:
     return Scratch(doubles[:d], doubles[d:], *parts, np.arange(LEAF), np.empty((64, 2), np.int64))
 
 
-@kernel
+@plain_kernel
 def pairwise_sum(layout: Layout, scratch: Scratch, x: Array, logp: Array, gradient: Array) -> None:
     """Fill `logp`, and `gradient` unless it is empty, at the rows of `x`."""
     (m, d), width = x.shape, scratch.points.shape[1]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdesample._base.types import Array
-from kdesample._kernels.jit import helper, kernel
+from kdesample._kernels.jit import helper, kernel, plain_kernel
 from kdesample._kernels.simd import at
 
 LEAST_LEAF = 5
@@ -95,7 +95,7 @@ def words_for(n_bins: Array | int) -> Array | int:
     return (n_bins + 63) // 64
 
 
-@kernel
+@plain_kernel
 def _grow(data: _Data, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
     """Return how many nodes and words were used."""
     scratch.start[0] = 0

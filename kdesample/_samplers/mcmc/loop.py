@@ -11,13 +11,13 @@ import numba
 from numba.extending import overload
 
 from kdesample._base.types import Array
-from kdesample._kernels.jit import OPTIONS, kernel
+from kdesample._kernels.jit import HELPER_OPTIONS, kernel, plain_kernel
 from kdesample._kernels.pairwise import pairwise_sum
 from kdesample._samplers.mcmc.moves import Move
 from kdesample._samplers.mcmc.pieces import LOGP, POSITION, STEP_SIZE, TEMPERATURE, State
 
 # Python calls these, and compiled loops inline them: passing the state would cost as much as a small target.
-_inlined = functools.partial(kernel, forceinline=True)
+_inlined = functools.partial(plain_kernel, forceinline=True)
 
 
 class Script(NamedTuple):
@@ -60,19 +60,9 @@ def advance(target: Any, state: State, move: Move, script: Script) -> int:
     return len(script.noise)
 
 
-advance_on_mixture = kernel(advance)
+advance_on_mixture = plain_kernel(advance)
 # A user's function may allocate, and no disk cache could tell it from another.
 advance_on_function = numba.njit(nogil=True)(advance)
-
-
-@_inlined
-def _propose(move: Move, state: State, noise: Array) -> None:
-    _own_propose(move, state, noise)
-
-
-@_inlined
-def _settle(move: Move, state: State, exponentials: Array) -> bool:
-    return _own_settle(move, state, exponentials)
 
 
 @_inlined
@@ -101,23 +91,35 @@ def _tally(vectors: Array, numbers: Array, origins: Array, sums: Array, batch: i
             sums[i, batch, 1, k] += shift**2
 
 
-def _method(name: str) -> Any:
-    """A function that calls a move's method. Numba has no methods, so it picks one by the move's type."""
-
-    def call(move: Move, state: State, numbers: Array) -> Any:
-        return getattr(move, name)(state, numbers)
-
-    options: Any = OPTIONS | {"forceinline": True}
-
-    @overload(call, strict=False, jit_options=options)
-    def compiled(move: Any, state: Any, numbers: Any) -> Any:
-        return getattr(move.instance_class, name)
-
-    return call
+def _propose(move: Move, state: State, noise: Array) -> None:
+    _propose_from_python(move, state, noise)
 
 
-_own_propose = _method("propose")
-_own_settle = _method("settle")
+def _settle(move: Move, state: State, exponentials: Array) -> bool:
+    return _settle_from_python(move, state, exponentials)
+
+
+# Numba has no methods, so compiled code picks a move's own by its type.
+
+
+@overload(_propose, strict=False, jit_options=HELPER_OPTIONS)
+def _compiled_propose(move: Any, state: Any, noise: Any) -> Any:
+    return move.instance_class.propose
+
+
+@overload(_settle, strict=False, jit_options=HELPER_OPTIONS)
+def _compiled_settle(move: Any, state: Any, exponentials: Any) -> Any:
+    return move.instance_class.settle
+
+
+@kernel
+def _propose_from_python(move: Move, state: State, noise: Array) -> None:
+    _propose(move, state, noise)
+
+
+@kernel
+def _settle_from_python(move: Move, state: State, exponentials: Array) -> bool:
+    return _settle(move, state, exponentials)
 
 
 def _evaluate(target: Any, x: Array, logp: Array, score: Array) -> None:
