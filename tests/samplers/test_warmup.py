@@ -80,6 +80,17 @@ def test_many_dimensions_get_a_diagonal_and_a_few_axes(rng):
     assert_allclose((run.samples / units).std(), 1, rtol=0.05)
 
 
+def test_many_columns_that_start_far_out_in_straight_tails(rng):
+    units = np.geomspace(0.01, 100, 120)
+
+    def logistic(x):
+        z = x / units / 2
+        return -2 * np.logaddexp(z, -z).sum(axis=1), -np.tanh(z) / units
+
+    run = ks.langevin(logistic, rng.uniform(-2, 2, (4, 120)), method="malt", rng=0)
+    assert np.abs(run.samples / units).max() < 12
+
+
 def test_a_column_that_only_its_edges_confine():
     def target(x):
         return np.where(np.abs(x[:, 0]) < 1000, -(x[:, 1] ** 2) / 2, -np.inf), -x * [0, 1]

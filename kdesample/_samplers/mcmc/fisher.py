@@ -40,6 +40,10 @@ class Window(NamedTuple):
     forces: Array  # the same
     outside: float  # the share of all proposals so far that had no density
 
+    def under(self, other: Preconditioner) -> "Window":
+        """The same, with the forces whitened by another."""
+        return self._replace(preconditioner=other, forces=other.force(self.preconditioner.score(self.forces)))
+
     def deviations(self) -> tuple[Array, Array]:
         """The moves and the turns, in the columns that are not constant."""
         with np.errstate(all="ignore"):
@@ -50,8 +54,10 @@ class Window(NamedTuple):
 
 def learn(window: Window) -> tuple[Preconditioner, float]:
     """The new preconditioner, and the target's typical curvature under the old one. Under the new it is 1."""
-    old = window.preconditioner
-    moves, turns = window.deviations()
+    # Axes that were learned from noise, or far from the bulk, are dropped if the chains do better without.
+    plain = window.under(Preconditioner.diagonal(window.preconditioner.scales))
+    candidates = [(own.preconditioner, *own.deviations()) for own in (window, plain)]
+    old, moves, turns = min(candidates, key=lambda candidate: _divergence(*candidate[1:]))
     with np.errstate(all="ignore"):
         spreads = np.square(moves).mean(axis=0)
         moved = spreads > 0
@@ -75,8 +81,7 @@ def widen(learned: Preconditioner, window: Window) -> tuple[Preconditioner, floa
     """
     if window.outside > _FEW_OUTSIDE:  # the gradients say little about a column that an edge confines
         return learned, 1.0
-    forces = learned.force(window.preconditioner.score(window.forces))
-    moves, turns = Window(learned, window.positions, forces, 0.0).deviations()
+    moves, turns = window.under(learned).deviations()
     with np.errstate(all="ignore"):
         norms = np.linalg.norm(moves, axis=0) * np.linalg.norm(turns, axis=0)
         widths = np.sqrt(norms / np.abs(np.sum(moves * turns, axis=0)))
@@ -85,6 +90,12 @@ def widen(learned: Preconditioner, window: Window) -> tuple[Preconditioner, floa
     if len(widths) > _MOST_DENSE:  # there the widths are mostly noise
         return learned, widest
     return Preconditioner.of_factor(learned.factor() * widths), widest
+
+
+def _divergence(moves: Array, turns: Array) -> float:
+    """The Fisher divergence from a standard normal, up to a constant, with each column at its best scale."""
+    with np.errstate(all="ignore"):
+        return float(np.linalg.norm(moves, axis=0) @ np.linalg.norm(turns, axis=0))
 
 
 def _deviations(positions: Array, forces: Array) -> tuple[Array, Array]:

@@ -83,7 +83,7 @@ def langevin(
         gradient (m, d), or to booleans that say where a constraint holds. MALA and MALT need no gradient, but
         mix far better with one.
     warmup : int, optional
-        Evaluations of the target for tuning. By default, from 1,000 for a few chains down to 100 for many,
+        Steps for tuning. By default, from 1,000 for a few chains down to 100 for many,
         and up to 3,000 more while any chain is still on its way in.
     burn_in : int
         Steps to take and discard before the `n_steps`, at the first step size and temperature.

@@ -24,6 +24,7 @@ _PATIENCE = 3000  # steps that a default warm-up may add for such chains
 _SHARED = 0.15  # the share of the warm-up, at its end, that tunes the shared step
 _ROUNDS = 8  # in which it does so
 _MOST_LEAPS = 100
+_ENOUGH = 0.75  # of a trajectory's usual length, for one leap; two would swing back to the start
 
 
 class Tuning(NamedTuple):
@@ -72,7 +73,9 @@ class WarmUp:
         self.learning = learning
         self.d = max(int(chains.preconditioner.moving.sum()), 1)
         # Many chains learn a shape in fewer steps, and many columns need more.
-        self.length = length or int(np.clip(400 * math.sqrt(min(self.d, 400) / len(chains)), 100, 1000))
+        self.length = length or 100 * int(
+            np.clip(round(4 * math.sqrt(min(self.d, 400) / len(chains))), 1, 10)
+        )
         self.noisy = _is_noisy(chains)
         self.patience = 0 if length or self.noisy else _PATIENCE
         self.wobble = 10 + 5 * math.sqrt(self.d)  # more than a settled chain's log-density ever changes by
@@ -81,7 +84,7 @@ class WarmUp:
         self.leaps = 1
 
     def stretches(self) -> Iterator[float]:
-        """Yield the evaluations in each stretch. They add up to `length`, as added windows count as none."""
+        """Yield the steps in each stretch. They add up to `length`, as added windows count as none."""
         shared = round(_SHARED * self.length)
         yield from self._windows(self.length - shared)
         yield from self._share_step(shared)
@@ -131,20 +134,22 @@ class WarmUp:
         if not climbing[arrived].any():
             self.chains.copy_over(stranded, np.resize(arrived, len(stranded)))
 
-    def _share_step(self, n_evals: int) -> Iterator[float]:
+    def _share_step(self, n_steps: int) -> Iterator[float]:
         """Tune the acceptance rate of all the chains together. A move with no test takes after MALA."""
         chains = self.chains
         move = self.move if self.move.adjusted and not self.noisy else MALA
         step_size = self._converted(float(np.median(chains.step_sizes)), move)
-        # The leaps are fixed first. Or a trajectory that is refused for leaving the support would keep its
-        # length however short its leaps became.
+        # The leaps never grow in number. Or a trajectory that is refused for leaving the support would keep
+        # its length, however short its leaps became.
         self.leaps = leaps_for(move, step_size, self.width)
-        for done, part in enumerate(np.array_split(np.arange(n_evals), min(_ROUNDS, n_evals))):
+        for done, part in enumerate(np.array_split(np.arange(n_steps), min(_ROUNDS, n_steps))):
+            if step_size > _ENOUGH * move.trajectory * self.width:
+                self.leaps = 1
             chains.use(
                 move, chains.preconditioner, friction=self.friction, leaps=self.leaps, noisy=self.noisy
             )
             chains.step_sizes[:] = step_size
-            chains.skip(max(len(part) // self.leaps, 1))
+            chains.skip(len(part))
             trust = 1.5 / (3 + done)  # falling, so that the rounds' noise averages out
             step_size *= _step_ratio(move, chains.acceptance or 0.0) ** trust
             yield len(part)
