@@ -61,12 +61,44 @@ def diffrax_flow(data, variance, top, tolerance):
         total = variance + sigma**2
         return sigma * (x - jax.nn.softmax((x @ centres.T - squares) / total) @ centres) / total
 
-    term, control = diffrax.ODETerm(velocity), diffrax.PIDController(rtol=tolerance, atol=tolerance)
-    solve = jax.jit(
-        lambda z: diffrax.diffeqsolve(
+    return _solver(velocity, top, tolerance)
+
+
+def diffrax_samples(mixture):
+    """The flow to any mixture, whitened, with each block in the axes of its own kernel."""
+    whitening = np.linalg.inv(np.linalg.cholesky(mixture.cov()))
+    blocks = []
+    for rows, covariance in mixture.blocks():
+        variances, axes = np.linalg.eigh(whitening @ covariance @ whitening.T)
+        centres = (mixture.centres[rows] - mixture.mean()) @ whitening.T @ axes
+        blocks.append([jnp.asarray(a) for a in (centres, np.log(mixture.weights[rows]), variances, axes)])
+
+    def block_terms(x, sigma, centres, log_weights, variances, axes):
+        total = variances + sigma**2
+        turned = x @ axes
+        logits = (turned / total) @ centres.T + log_weights - (jnp.square(centres) / total).sum(axis=1) / 2
+        logp = (
+            jax.nn.logsumexp(logits, axis=1) - (jnp.square(turned) / total + jnp.log(total)).sum(axis=1) / 2
+        )
+        return logp, ((jax.nn.softmax(logits) @ centres - turned) / total) @ axes.T
+
+    def velocity(sigma, x, _):
+        logps, scores = map(jnp.stack, zip(*(block_terms(x, sigma, *block) for block in blocks), strict=True))
+        return -sigma * (jax.nn.softmax(logps, axis=0)[..., None] * scores).sum(axis=0)
+
+    return _solver(velocity, 80.0, 1e-3)
+
+
+def _solver(velocity, top, tolerance):
+    term = diffrax.ODETerm(velocity)
+    control = diffrax.PIDController(rtol=tolerance, atol=tolerance)
+
+    @jax.jit
+    def solve(z):
+        return diffrax.diffeqsolve(
             term, diffrax.Tsit5(), top, 0.0, None, top * z, stepsize_controller=control
         ).ys[0]
-    )
+
     return lambda z: solve(z).block_until_ready()
 
 

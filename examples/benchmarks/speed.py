@@ -1,6 +1,6 @@
 """Time kdesample beside its peers, on one core, and print Markdown tables.
 
-python examples/benchmarks/speed.py [score] [fit] [samplers] [large] [clusters]
+python examples/benchmarks/speed.py [score] [fit] [samplers] [flow] [large] [clusters]
 """
 
 import sys
@@ -10,6 +10,7 @@ import numba
 import numpy as np
 import peers
 from scipy.stats import gaussian_kde
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KernelDensity
 from timing import duration, header, line, rows, seconds, use_cores
@@ -95,6 +96,25 @@ def samplers():
     compare(job, partial(ks.probability_flow, kde, z), name, partial(peer, z))
 
 
+def flow(n=4096, peer_n=64):
+    """Flow samples of a default fit. Diffrax is quickest for each row in small batches, so it gets one."""
+    header("Table", "Rows, columns", "kdesample", "Diffrax", "Times faster")
+    tables = {
+        "Clusters": rows("clustered", 5000, 2),
+        "Penguins": np.asarray(ks.datasets.penguins()),
+        "Diabetes": load_diabetes(scaled=False).data,
+        "Wine": load_wine().data,
+        "Breast cancer": load_breast_cancer().data,
+    }
+    for name, table in tables.items():
+        kde = ks.KDE().fit(table)
+        z = rows("normal", peer_n, table.shape[1])
+        ours = partial(kde.sample, n, method="flow", rng=0)
+        own, other = seconds(ours, partial(peers.diffrax_samples(kde.mixture_), z))
+        other *= n / peer_n
+        line(name, f"{len(table):,}, {table.shape[1]}", duration(own), duration(other), f"{other / own:.0f}")
+
+
 def large(n=10**6):
     header(
         "d", "KDEpy's grid", "KDEpy", "Its errors", "`rtol=1e-4`", "Its errors", "`rtol=1e-8`", "Its errors"
@@ -126,5 +146,5 @@ def clusters(n=10**5):
 
 if __name__ == "__main__":
     use_cores(1)
-    for name in sys.argv[1:] or ["score", "fit", "samplers", "large", "clusters"]:
+    for name in sys.argv[1:] or ["score", "fit", "samplers", "flow", "large", "clusters"]:
         globals()[name]()
