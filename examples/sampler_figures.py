@@ -1,5 +1,6 @@
-"""The figures of docs/samplers.md: every sampler's error, ULA's bias, and Sobol points."""
+"""The samplers' figures: every sampler's error, ULA's bias, and Sobol points."""
 
+import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -105,6 +106,7 @@ def sobol_against_direct_draws(repeats=30):
 
 if __name__ == "__main__":
     plt.rcParams.update(STYLE)
+    warnings.simplefilter("ignore", ks.ConvergenceWarning)  # which is what the first figure shows
     errors_against_evaluations()
     bias_against_step_size()
     sobol_against_direct_draws()

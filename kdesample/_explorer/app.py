@@ -8,10 +8,14 @@ import marimo
 app = marimo.App(width="full", app_title="kdesample explorer", css_file="style.css")
 
 with app.setup:
+    import warnings
+
     import marimo as mo
 
     import kdesample as ks
     from kdesample._explorer import race, tables, view
+
+    warnings.simplefilter("ignore", ks.ConvergenceWarning)  # a high floor is there to be watched
 
 
 @app.cell

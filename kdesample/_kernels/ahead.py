@@ -36,6 +36,8 @@ def compiling_ahead() -> Iterator[bool]:
         KernelCache.elsewhere.update(dict.fromkeys(_MODULES, process))
         try:
             yield True
+            while process.is_alive() and cache.is_empty():  # or the next run would be a first one too
+                process.join(0.05)
         finally:
             KernelCache.elsewhere.clear()
             process.terminate()
