@@ -11,7 +11,7 @@ from kdesample._samplers.target import Likelihood, MixtureTarget
 
 _FEWEST_PARTICLES = 2000
 _TRIAL = 200_000  # draws, after which the share that is likely is known well enough to give up on
-_ROUNDS = 8  # of moves, which part the few rows that were drawn twice
+_ROUNDS = 4  # of moves, which part the few rows that were drawn twice
 
 
 def sample_posterior(mixture: Mixture, n: int, likelihood: Likelihood, rng: np.random.Generator) -> Array:
