@@ -4,6 +4,7 @@ import copy
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Seed
 from kdesample._calculus import log_sum
 from kdesample._frames import Header
-from kdesample._mixture import Mixture
+from kdesample._mixture import Mixture, combine
 
 
 class _Adapter:
@@ -70,6 +71,25 @@ class _Adapter:
         return np.asarray(draws, float).reshape(n, self.d)
 
 
+class _ByName(_Adapter):
+    """A density that was fitted to a frame, whose columns may be in another order than the held-out rows'."""
+
+    def __init__(self, density: Any, header: Header) -> None:
+        super().__init__(density, header.width)
+        names = tuple(_names_of(density))
+        if len(names) != header.width:
+            raise ValueError(f"X has {header.width} columns, but {density!r} has {len(names)}")
+        self.own = header._replace(names=names)
+        self.own.require(header.names or (), "X")
+        self.order = header.positions(names)
+
+    def logpdf(self, x: Array) -> Array:
+        return super().logpdf(self.own.wrap(x[:, self.order]))
+
+    def sample(self, n: int, *, rng: Seed) -> Array:
+        return super().sample(n, rng=rng)[:, np.argsort(self.order)]
+
+
 @dataclass(frozen=True, eq=False)
 class Aggregate:
     """A weighted mixture of densities, as `aggregate` returns it."""
@@ -82,6 +102,19 @@ class Aggregate:
     def d(self) -> int:
         """The number of columns."""
         return self.header.width
+
+    @cached_property
+    def mixture_(self) -> Mixture:
+        """The same density, if every member in use is a model of this package. Any sampler then takes it."""
+        used = np.flatnonzero(self.weights).tolist()
+        mixtures = [member for j in used if isinstance(member := self.members[j], Mixture)]
+        if len(mixtures) < len(used):
+            raise AttributeError("an aggregate is a Gaussian mixture only if all its members are")
+        return combine(mixtures, self.weights[used])
+
+    @property
+    def _header(self) -> Header:
+        return self.header
 
     def __repr__(self) -> str:
         return f"<Aggregate with weights {self.weights.round(3).tolist()}>"
@@ -160,12 +193,19 @@ def aggregate(
     return Aggregate(members, rule.weights(evidence), header)
 
 
+def _names_of(density: Any) -> Sequence[Any]:
+    if isinstance(density, Aggregate):
+        return density.header.names or ()
+    return getattr(density, "feature_names_in_", ())
+
+
 def _member(density: Any, header: Header) -> Density:
     """The density over the columns of the held-out rows, in their order."""
     mixture = getattr(density, "mixture_", density)
     if not isinstance(mixture, Mixture):
-        return _Adapter(density, header.width)
+        is_named = header.names and len(_names_of(density))
+        return _ByName(density, header) if is_named else _Adapter(density, header.width)
     if mixture.d != header.width:
         raise ValueError(f"X has {header.width} columns, but {density!r} has {mixture.d}")
-    named = header.names and hasattr(density, "feature_names_in_")
-    return density.marginal(header.names).mixture_ if named else mixture
+    own = getattr(density, "_header", None)
+    return mixture.marginal(own.positions(header.names)) if header.names and own and own.names else mixture

@@ -7,7 +7,7 @@ import numpy as np
 from kdesample._aggregation.rules import Rule
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Seed
-from kdesample._base.weights import sum_of_squares
+from kdesample._base.weights import are_equal, sum_of_squares
 from kdesample._fit.crossfit import Fit, best_family, cross_fit, single_split
 from kdesample._fit.dictionary import Dictionary, Members
 from kdesample._fit.families import FROM_DATA, Family, Given
@@ -15,12 +15,15 @@ from kdesample._fit.one_shape import OneShape
 from kdesample._fit.rows import Rows, varying_columns
 from kdesample._fit.score_matching import REFINEMENT, match_scores
 
+_LEAST_SPARE = 1e-9  # about twice the weight that is not on the heaviest row
+
 
 def fit_rows(
     values: Array, weights: Array, bandwidth: Any, covariance: Data, rule: Rule, folds: int, seed: Seed
 ) -> Fit:
     """Fit checked rows, whose weights are positive and add to one."""
     check.require_moderate(values)
+    _require_enough_rows(values, weights, bandwidth, covariance)
     bandwidths = _bandwidths(bandwidth, values, weights)
     family = _family(covariance, bandwidth, values)
     if bandwidths is not None and family is not None:
@@ -50,6 +53,22 @@ def fit_rows(
     if held_out is not None:
         return single_split(dictionary, rows, held_out, rule, rng)
     return cross_fit(dictionary, rows, rule, folds, rng)
+
+
+def _require_enough_rows(values: Array, weights: Array, bandwidth: Any, covariance: Data) -> None:
+    """Refuse two slips that leave too few rows to take a kernel from."""
+    n, d = values.shape
+    if isinstance(bandwidth, str) and 1 < n < 10 and d > 20 * n:
+        raise ValueError(
+            f"X has {n} rows of {d:,} columns; for SciPy's layout pass its transpose, X.T, "
+            "or else give a numeric bandwidth"
+        )
+    is_from_data = isinstance(bandwidth, str) or (isinstance(covariance, str) and covariance in FROM_DATA)
+    if is_from_data and not are_equal(weights) and 1 - sum_of_squares(weights) < _LEAST_SPARE:
+        raise ValueError(
+            "sample_weight puts all the weight on one row, which leaves only 1 sample to choose a kernel by; "
+            "even out the weights, or pass a number alone, as in KDE(0.3)"
+        )
 
 
 def _bandwidths(bandwidth: Any, values: Array, weights: Array) -> Array | None:

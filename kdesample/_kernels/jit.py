@@ -19,13 +19,18 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "no_rewrites": True,
 }
-HELPER_OPTIONS = OPTIONS | {"pipeline_class": HelperCompiler, "no_cpython_wrapper": True, "forceinline": True}
+HELPER_OPTIONS: Any = OPTIONS | {
+    "pipeline_class": HelperCompiler,
+    "no_cpython_wrapper": True,
+    "forceinline": True,
+}
 CONFIG: Any = numba.config  # which fills itself in at run time, out of a type checker's sight
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, and keep it on disk if there is a writable cache folder."""
-    compiled = numba.njit(**OPTIONS | {"pipeline_class": KernelCompiler} | options)(function)
+    options.setdefault("pipeline_class", KernelCompiler)
+    compiled = numba.njit(**OPTIONS | options)(function)
     with contextlib.suppress(RuntimeError, OSError):  # no such folder, or no source to vouch for an entry
         compiled._cache = KernelCache(function)
     return compiled

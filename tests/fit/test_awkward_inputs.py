@@ -265,3 +265,16 @@ def test_numpys_global_state_is_untouched(rows):
         kde.sample(5, method=method)
     kde.marginal([0, 1]).cdf([0, 0])
     np.testing.assert_equal(np.random.get_state(legacy=False)["state"], before)  # noqa: NPY002
+
+
+@pytest.mark.parametrize("bandwidth", ["auto", "scott", "score"])
+def test_scipys_layout_and_one_dominant_weight_are_named(rng, bandwidth):
+    rows = rng.normal(size=(300, 2))
+    with pytest.raises(ValueError, match="transpose"):
+        ks.KDE(bandwidth).fit(rows.T)
+    assert ks.KDE(0.3).fit(rows.T).n_features_in_ == 300
+    for rest in (0, 1e-30, 1e-14):
+        weights = np.r_[1, np.full(299, rest)]
+        with pytest.raises(ValueError, match="sample_weight"):
+            ks.KDE(bandwidth).fit(rows, sample_weight=weights)
+        assert_allclose(ks.KDE(0.3).fit(rows, sample_weight=weights).mean(), rows[0])
