@@ -97,22 +97,28 @@ class KDE(Saved):
         self.rtol = rtol
         self.rng = rng
 
-    def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
-        """Fit to rows (n, d), to n numbers, or to a frame. `y` is ignored."""
+    def fit(self, X: Data, y: Any = None, sample_weight: Data = None, groups: Data = None) -> Self:
+        """Fit to rows (n, d), to n numbers, or to a frame. `y` is ignored.
+
+        `groups` labels each row's source, such as a patient who was measured many times. The bandwidths then
+        suit new sources. Rows from Markov chains are noticed without it.
+        """
         rule = Rule(self.aggregator, self.risk, self.prior, self.beta).check()
         precision = check.precision(self.dtype, self.rtol)
         folds = check.count(self.folds, "folds", 1)
         header, rows = Header.read(X, "X")
         if not len(rows):
             raise ValueError("X has no rows")
+        groups = None if groups is None else check.groups(groups, len(rows))
         if sample_weight is None:
             rows = rows.copy()
             weights = equal_weights(len(rows))
         else:
             weights = check.shares(sample_weight, len(rows), "sample_weight")
             rows = rows[weights > 0]
+            groups = None if groups is None else groups[weights > 0]
             weights = weights[weights > 0]
-        fit = fit_rows(rows, weights, self.bandwidth, self.covariance, rule, folds, self.rng)
+        fit = fit_rows(rows, weights, self.bandwidth, self.covariance, rule, folds, self.rng, groups)
         self.mixture_, self._members, self._owners = fit.mixture(*precision)
         self.bandwidths_ = np.resize(fit.dictionary.bandwidths, len(fit.weights))
         self.weights_ = fit.weights

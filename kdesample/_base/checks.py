@@ -87,6 +87,21 @@ def shares(values: Data, count: int, name: str) -> Array:
     return array / array.sum()
 
 
+def groups(labels: Data, count: int) -> Array:
+    """Labels of any one type, as numbers from 0."""
+    array = np.asarray(labels)
+    if array.shape != (count,):
+        raise ValueError(f"groups has shape {array.shape}, but needs ({count},)")
+    try:
+        distinct, numbers = np.unique(array, return_inverse=True)
+        is_whole = all(label is not None and label == label for label in distinct)
+    except TypeError:
+        is_whole = False
+    if not is_whole:
+        raise ValueError("groups must have a label of one type for every row, and none may be missing")
+    return numbers
+
+
 def number(value: Any, name: str, *, positive: bool = False) -> float:
     """A finite number that is not negative."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf or (positive and not value):

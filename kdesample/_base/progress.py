@@ -20,7 +20,7 @@ def _interactive() -> bool:
 
 def say_compiling(to_anyone: bool = False) -> None:
     if to_anyone or _interactive():
-        _say_once("kdesample: compiling for this machine; later runs skip this")
+        _say_once("kdesample: compiling for this machine, as a first run must")
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from kdesample._base.weights import are_equal, sum_of_squares
 from kdesample._fit.crossfit import Fit, best_family, cross_fit, single_split
 from kdesample._fit.dictionary import Dictionary, Members
 from kdesample._fit.families import FROM_DATA, Family, Given
+from kdesample._fit.markov import chain_stretches
 from kdesample._fit.one_shape import OneShape
 from kdesample._fit.rows import Rows, varying_columns
 from kdesample._fit.score_matching import REFINEMENT, match_scores
@@ -19,9 +20,16 @@ _LEAST_SPARE = 1e-9  # about twice the weight that is not on the heaviest row
 
 
 def fit_rows(
-    values: Array, weights: Array, bandwidth: Any, covariance: Data, rule: Rule, folds: int, seed: Seed
+    values: Array,
+    weights: Array,
+    bandwidth: Any,
+    covariance: Data,
+    rule: Rule,
+    folds: int,
+    seed: Seed,
+    groups: Array | None = None,
 ) -> Fit:
-    """Fit checked rows, whose weights are positive and add to one."""
+    """Fit checked rows, whose weights are positive and add to one. `groups` numbers those of each source."""
     check.require_moderate(values)
     _require_enough_rows(values, weights, bandwidth, covariance)
     bandwidths = _bandwidths(bandwidth, values, weights)
@@ -35,7 +43,13 @@ def fit_rows(
             raise ValueError("bandwidth 0 has no density, so it cannot be aggregated or shaped by clusters")
 
     rng = np.random.default_rng(seed)
-    rows = Rows.of(values, np.array(weights))
+    rows = Rows.of(values, np.array(weights)).with_modest_rounding()
+    if groups is None:
+        groups = chain_stretches(values)
+    elif groups.min() == groups.max():
+        raise ValueError("groups has only one label, so no group can be held out; leave it out")
+    if groups is not None:
+        rows = rows._replace(groups=groups)
     held_out = None
     if folds == 1:
         rows, held_out = next(rows.folds(2, rows.size, rng))

@@ -8,6 +8,7 @@ import numpy as np
 
 from kdesample._base.types import Array
 from kdesample._fit.regions import find_regions
+from kdesample._mixture import moments
 
 
 def varying_columns(values: Array) -> Array:
@@ -38,6 +39,7 @@ class Rows(NamedTuple):
     weights: Array  # (n,)
     index: Array  # type: ignore[assignment]  # (n,): each row's place among all the rows
     originals: Array  # (n,): the index of its first copy
+    groups: Array  # (n,): rows of one group are held out together; by default, a row and its copies
     regions: Array  # (n,): which far-apart group it is in
     steps: Array  # (d,): each column's rounding; next to nothing if it has none, and zero if it is constant
 
@@ -57,7 +59,15 @@ class Rows(NamedTuple):
             originals = np.arange(n)
             rounded = varying
         regions = find_regions(values[:, varying], spacings[varying])
-        return cls(values, weights, np.arange(n), originals, regions, spacings * np.where(rounded, 1, 1e-4))
+        return cls(
+            values,
+            weights,
+            np.arange(n),
+            originals,
+            originals,
+            regions,
+            spacings * np.where(rounded, 1, 1e-4),
+        )
 
     @property
     def size(self) -> int:
@@ -72,6 +82,11 @@ class Rows(NamedTuple):
     def effective_size(self) -> float:
         return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
 
+    def with_modest_rounding(self) -> "Rows":
+        """Cap each column's rounding at its spread, or a flag would get several times its variance."""
+        spreads = np.sqrt(moments(self.values, self.weights)[1].diagonal())
+        return self._replace(steps=np.where(spreads > 0, np.minimum(self.steps, spreads), self.steps))
+
     def take(self, which: Array) -> "Rows":
         return Rows(*(field.take(which, axis=0) for field in self[:-1]), self.steps)  # type: ignore[call-arg]
 
@@ -83,16 +98,17 @@ class Rows(NamedTuple):
         return self.values + self.steps * rng.uniform(-0.5, 0.5, self.values.shape)
 
     def folds(self, count: int, most: int, rng: np.random.Generator) -> Iterator[tuple["Rows", "Rows"]]:
-        """Training and held-out rows, with all copies of a row on one side.
+        """Training and held-out rows, with all the rows of a group on one side.
 
         About `most` rows are held out in all: on larger data there are fewer folds, and then smaller ones.
         """
-        originals, group = np.unique(self.originals, return_inverse=True)
-        if len(originals) < 2:
+        labels, group = np.unique(self.groups, return_inverse=True)
+        if len(labels) < 2:
             yield self, self  # nothing can be held out
             return
-        count = min(max(count, len(originals) // most), len(originals))
-        fold_of = (rng.permutation(len(originals)) % count)[group]
-        for fold in range(min(max(round(count * most / len(originals)), 1), count)):
+        distinct = len(np.unique(self.originals))
+        count = min(max(count, distinct // most), len(labels))
+        fold_of = (rng.permutation(len(labels)) % count)[group]
+        for fold in range(min(max(round(count * most / distinct), 1), count)):
             held_out = self.take(np.flatnonzero(fold_of == fold))
             yield self.take(np.flatnonzero(fold_of != fold)), held_out.at_most(2 * most, rng)

@@ -170,6 +170,9 @@ def test_levels_must_fall(sampler, levels, message):
         (TWO_MODES, {"schedule": [1, 0], "n_steps": 5}, ValueError, "leave n_steps out"),
         (TWO_MODES, {"schedule": "linear"}, ValueError, "schedule must be one of"),
         (TWO_MODES, {"solver": "multistep", "correctors": 1}, ValueError, "noise interrupts"),
+        (TWO_MODES, {"sigma": 1, "correctors": 1}, ValueError, "forget their noisy start"),
+        (TWO_MODES, {"sigma": 1, "schedule": [5, 2]}, ValueError, "no level under sigma"),
+        (TWO_MODES, {"sigma": -1}, ValueError, "sigma must be"),
         (ks.targets.DoubleWell(), {}, TypeError, "denoiser"),
         (lambda x, sigma: x * np.nan, {}, ValueError, "denoiser's result at sigma=.* has NaN"),
         (lambda x, sigma: x[0], {}, ValueError, "must have shape"),
@@ -202,6 +205,8 @@ def test_held_out_digits_come_back_or_are_named():
     assert_allclose(kde.decode(kde.encode(digits[500:520])), digits[500:520], atol=0.01)
     with pytest.raises(ValueError, match=r"1 of 3 rows .*rows 1\)"):
         ks.KDE(1).fit([-30, 30]).encode([29, 10, -31])
+    with pytest.raises(ValueError, match="row 1 differs"):
+        ks.KDE("scott").fit([[0, 3], [1, 3]]).encode([[0, 3], [0, 99]])
 
 
 @pytest.mark.parametrize("schedule", ["cosine", "karras", "ddpm", "flow-matching", np.geomspace(1e5, 1, 99)])

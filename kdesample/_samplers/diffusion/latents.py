@@ -19,7 +19,7 @@ from kdesample._samplers.diffusion.solvers import SOLVERS, euler, rk4
 _REFINEMENTS = (4, 16)
 _FINEST_RTOL = 1e-14
 _MOST_GRIDLESS = 20_000  # centres; more in up to 3 columns need grids, and so the model's own rtol
-_GOOD = 1e-3  # errors of a round trip, in standard deviations
+_GOOD = 1e-3  # errors of a round trip, in standard deviations, or relative to a row that is further out
 _TOLERABLE = 1e-2
 _MOST_CORRECTIONS = 12
 _MOST_NAMED = 10
@@ -39,6 +39,12 @@ def encode(mixture: Mixture, x: Array) -> Array:
     """
     if not mixture.smooth:
         raise ValueError("with bandwidth 0 the flow takes all noise to the training rows, and has no inverse")
+    constants = mixture.centres[0, ~mixture.varying]
+    is_off = ~np.isclose(x[:, ~mixture.varying], constants, rtol=1e-6, atol=0).all(axis=1)
+    if is_off.any():
+        raise ValueError(
+            f"row {np.argmax(is_off)} differs from the model in a constant column, so it has no code"
+        )
     flow = _Map(mixture)
     start = flow.noised.from_data(x)
     z = np.empty(x.shape)

@@ -44,7 +44,8 @@ def probability_flow(
         Standard normal; or with `sigma`, noisy data.
     sigma : float, optional
         Start from `z` as data plus noise of this standard deviation, in data units, and take that noise away.
-        The schedule then falls from `sigma`, and `path` and `levels` are in data units.
+        The schedule then falls from `sigma`, without any levels of your own that are higher. `path` and
+        `levels` are in data units, and there can be no `correctors`.
     schedule : {"cosine", "karras", "ddpm", "flow-matching"} or array
         The named schedules work on a model's standardized columns, and take a denoiser's data to be of about
         unit scale. An array is your own falling noise levels, in data units; end it with 0.
@@ -208,11 +209,17 @@ def _from_noisy_data(
 ) -> tuple[Noised, Array, Array]:
     """The same. An edited row may lie anywhere, so there is no automatic floor."""
     sigma = check.deviation(sigma, "sigma")
+    if plan.correctors:
+        raise ValueError(
+            "correctors would make the points forget their noisy start; leave them out with sigma"
+        )
     noised = noised_of(target, x.shape[1], "data", Floor.of(0) if floor.log_eps is None else floor)
     density *= 1 + plan.stochastic  # the law given a start needs finer steps than each level's does
     size = noised.size if isinstance(plan.schedule, str) else 1.0  # named schedules are for data of unit size
     finest, widest = np.divide(noised.scales(), size)
     levels = size * schedule_of(plan.schedule, plan.n_steps, finest, widest, density, sigma / size).levels
+    if sigma and len(levels) < 2:
+        raise ValueError(f"schedule has no level under sigma={sigma:g}; end it with 0")
     levels[0] = sigma
     return noised, levels, noised.from_data(x)
 
