@@ -14,7 +14,6 @@ from kdesample._base.weights import are_equal
 from kdesample._floor import Floor, damping
 from kdesample._kernels.boxes import Margins
 from kdesample._kernels.draws import Drawer, generator
-from kdesample._kernels.layout import Layout
 from kdesample._kernels.space import factors_of, is_diagonal, whitened, whitening_of
 from kdesample._kernels.sums import Centres, GaussianSum
 
@@ -208,10 +207,6 @@ class Mixture:
             return None
         return Margins.of(self._centres.points, self.weights, self._centres.bounds, self._covariances)
 
-    def layout_under(self, covariances: Array) -> Layout:
-        """The centres laid out for other covariances. A column without variance is summed out."""
-        return GaussianSum(self._centres, covariances, self.dtype, self.rtol).layout
-
     def evaluate(self, x: Array, gradient: bool = True) -> tuple[Array, Array]:
         """The log-density and its gradient in one pass, at a C-ordered float64 array that is not checked."""
         kernel_sum = self.kernel_sum
@@ -394,22 +389,26 @@ def moments(points: Array, weights: Array) -> tuple[Array, Array]:
     shift = np.zeros(d)
     scatter = np.zeros((d, d))
     for start in range(0, n, size):
-        # BLAS would sum a mean in an order that depends on its threads.
         centred = points[start : start + size] - origin
-        if shares is None:
-            own_mass = len(centred) / n
-            own_shift = np.einsum("ij->j", centred) / len(centred)
-            centred -= own_shift
-            scatter += centred.T @ centred / n
-        else:
-            own = shares[start : start + size]
-            own_mass = own.sum() or 1e-300
-            own_shift = np.einsum("i,ij->j", own, centred) / own_mass
-            centred -= own_shift
-            centred *= np.sqrt(own)[:, None]
-            scatter += centred.T @ centred
-        gap = own_shift - shift
+        own = None if shares is None else shares[start : start + size]
+        own_mass, own_shift, own_scatter = _partial_moments(centred, own, n)
+        scatter += own_scatter
+        gap = own_shift - shift  # which is merged by Chan's formula
         scatter += np.outer(gap, gap) * (mass * own_mass / (mass + own_mass))
         mass += own_mass
         shift += gap * (own_mass / mass)
     return origin + shift, scatter
+
+
+def _partial_moments(rows: Array, shares: Array | None, n: int) -> tuple[float, Array, Array]:
+    """Of some of n rows, which are overwritten: their share of the weight, their mean, and their scatter."""
+    # BLAS would sum a mean in an order that depends on its threads.
+    if shares is None:
+        mean = np.einsum("ij->j", rows) / len(rows)
+        rows -= mean
+        return len(rows) / n, mean, rows.T @ rows / n
+    mass = shares.sum() or 1e-300
+    mean = np.einsum("i,ij->j", shares, rows) / mass
+    rows -= mean
+    rows *= np.sqrt(shares)[:, None]
+    return mass, mean, rows.T @ rows

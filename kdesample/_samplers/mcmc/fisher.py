@@ -16,7 +16,7 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._samplers.mcmc.preconditioner import Preconditioner
 
-_MOST_DENSE = 400  # columns; more get a diagonal and some axes, at a cost that is linear in their number
+MOST_DENSE = 400  # columns; more get a diagonal and some axes, at a cost that is linear in their number
 _MOST_AXES = 128
 _LEAST_STRETCH = 1.3  # an axis that stretches or shrinks by less is not worth its cost
 _LEAST_RIDGE = 1e-5
@@ -29,7 +29,7 @@ _MOST_SIZE = 2.0  # of one chain's rows, over the median chain's
 
 def rows_wanted(d: int) -> int:
     """How many states are enough to learn from."""
-    return 1000 + 8 * d if d <= _MOST_DENSE else 3 * _MOST_AXES
+    return 1000 + 8 * d if d <= MOST_DENSE else 3 * _MOST_AXES
 
 
 class Window(NamedTuple):
@@ -68,7 +68,7 @@ def learn(window: Window) -> tuple[Preconditioner, float]:
     if not moved.any() or not (np.isfinite(scales) & (scales > 0))[moved].all():
         return old, 1.0
     scales[~moved] = 10 * scales.max()  # its steps were lost in rounding, so it is wider than any other
-    correct = _dense if len(scales) <= _MOST_DENSE else _low_rank
+    correct = _dense if len(scales) <= MOST_DENSE else _low_rank
     curvature = math.sqrt(steepness[moved].sum()) / math.sqrt(spreads.sum())
     return correct(old, scales, moves / scales, turns * scales, confinement), curvature
 
@@ -87,7 +87,7 @@ def widen(learned: Preconditioner, window: Window) -> tuple[Preconditioner, floa
         widths = np.sqrt(norms / np.abs(np.sum(moves * turns, axis=0)))
     widths = np.where(np.isfinite(widths), widths.clip(1, _MOST_WIDTH), 1.0)
     widest = float(np.quantile(widths, 0.95, method="higher"))
-    if len(widths) > _MOST_DENSE:  # there the widths are mostly noise
+    if len(widths) > MOST_DENSE:  # there the widths are mostly noise
         return learned, widest
     return Preconditioner.of_factor(learned.factor() * widths), widest
 

@@ -72,13 +72,11 @@ class WarmUp:
         self.friction = chains.move.friction
         self.learning = learning
         self.d = max(int(chains.preconditioner.moving.sum()), 1)
-        # Many chains learn a shape in fewer steps, and many columns need more.
-        self.length = length or 100 * int(
-            np.clip(round(4 * math.sqrt(min(self.d, 400) / len(chains))), 1, 10)
-        )
+        self.length = length or _usual_length(len(chains), self.d)
         self.noisy = _is_noisy(chains)
         self.patience = 0 if length or self.noisy else _PATIENCE
-        self.wobble = 10 + 5 * math.sqrt(self.d)  # more than a settled chain's log-density ever changes by
+        # A settled chain's log-density never changes by this much.
+        self.fluctuation = 10 + 5 * math.sqrt(self.d)
         self.step_size = math.nan
         self.width = 1.0
         self.leaps = 1
@@ -107,7 +105,7 @@ class WarmUp:
                 precondition(chains, window)
             if left == n_steps and _ignores_position(window, before, chains.heights):
                 self.noisy = True
-            climbing = chains.heights - before > self.wobble
+            climbing = chains.heights - before > self.fluctuation
             if self.patience > 0 and climbing.any():
                 self.patience -= steps
                 size = min(size * _GROWTH, max(size, _CLIMBING_WINDOW))
@@ -130,7 +128,7 @@ class WarmUp:
         heights = self.chains.heights
         level = np.quantile(heights, 0.75, method="higher")
         stranded = np.flatnonzero(heights < level - 30 - 5 * self.d)
-        arrived = np.flatnonzero(heights >= level - self.wobble)
+        arrived = np.flatnonzero(heights >= level - self.fluctuation)
         if not climbing[arrived].any():
             self.chains.copy_over(stranded, np.resize(arrived, len(stranded)))
 
@@ -156,9 +154,8 @@ class WarmUp:
         self.step_size = step_size if move is self.move else self._converted(step_size, self.move)
 
     def _converted(self, mala_step: float, move: type[Move]) -> float:
-        narrowest = (
-            mala_step * self.d ** (1 / 3) / 1.5
-        )  # MALA's step is about 1.5 / d**(1/3) of that variance
+        # MALA's step is about 1.5 / d**(1/3) of the target's narrowest variance.
+        narrowest = mala_step * self.d ** (1 / 3) / 1.5
         if self.noisy and move.inertial:  # the noise heats it as it does ULA, so it needs as short a step
             move = ULA
         return move.tuned_step(mala_step, narrowest)
@@ -169,6 +166,12 @@ class WarmUp:
         chains.use(self.move, chains.preconditioner, friction=self.friction)
         chains.step_sizes[:] = self.step_size
         chains.skip(min(math.ceil(2 / self.step_size), self.length))
+
+
+def _usual_length(chains: int, d: int) -> int:
+    """Many chains learn a shape in fewer steps, and many columns need more, as far as it is dense."""
+    hundreds = round(4 * math.sqrt(min(d, fisher.MOST_DENSE) / chains))
+    return 100 * min(max(hundreds, 1), 10)
 
 
 def _ignores_position(window: fisher.Window, before: Array, after: Array) -> bool:
