@@ -29,6 +29,7 @@ def test_a_cluster_agrees_with_the_local_model():
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **ADDRESSES) as cluster,
         Client(cluster) as client,
     ):
+        client.amm.stop()  # or Dask drops a worker's copy of the model whenever that lies idle
         remote = ks.Distributed(kde, client)
         assert len(client.who_has()) == 1
 
