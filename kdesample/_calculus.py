@@ -1,14 +1,13 @@
 """Derivatives and integrals of a mixture that the fused kernel does not give."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from kdesample._base import checks as check
 from kdesample._base.progress import progress
 from kdesample._base.types import Array
-from kdesample._kernels.boxes import box_sum
-from kdesample._kernels.threads import for_slices
 from kdesample._mixture import Mixture
 
 
@@ -49,50 +48,6 @@ def hessian(mixture: Mixture, x: Array) -> Array:
     return out
 
 
-def box_probability(mixture: Mixture, lower: Array, upper: Array) -> Array:
-    """P(lower < draw <= upper) for each pair of rows. Ends may be infinite; a lone row serves all."""
-    total = np.zeros(len(upper) if len(lower) == 1 else len(lower))
-    if (diagonal := mixture.diagonal_form) is not None:
-
-        def work(part: slice) -> None:
-            box_sum(
-                diagonal,
-                lower[part] if len(lower) > 1 else lower,
-                upper[part] if len(upper) > 1 else upper,
-                total[part],
-            )
-
-        for_slices(work, len(total), 5 * diagonal.points.size)
-        return total
-    lower, upper = np.broadcast_arrays(lower, upper)
-    weights = mixture.weights
-    for part in batches(len(total), 100 * mixture.centres.size, "integrating"):
-        for rows, covariance in mixture.blocks():
-            low, high = (end[part, None] - mixture.centres[rows] for end in (lower, upper))
-            total[part] += _normal_box(low, np.maximum(low, high), covariance) @ weights[rows]
-    return np.clip(total, 0, 1)
-
-
-def _normal_box(low: Array, high: Array, covariance: Array) -> Array:
-    """P(low < N(0, covariance) <= high), over the last axis."""
-    from scipy.special import ndtr
-    from scipy.stats import multivariate_normal
-
-    deviations = np.sqrt(covariance.diagonal())
-    live = deviations > 0
-    atoms = ((low[..., ~live] < 0) & (high[..., ~live] >= 0)).all(axis=-1)
-    low, high = low[..., live] / deviations[live], high[..., live] / deviations[live]
-    correlation = covariance[live][:, live] / np.outer(deviations[live], deviations[live])
-    # Where at most one side of the box cuts the kernel, the product of the margins is already the answer.
-    margins = ndtr(high) - ndtr(low)
-    result = margins.prod(axis=-1)
-    cut = ((margins < 1 - 1e-12).sum(axis=-1) > 1) & (margins.min(axis=-1) > 1e-12)
-    if cut.any():
-        normal = multivariate_normal(cov=correlation, allow_singular=True, seed=0)
-        result[cut] = normal.cdf(high[cut], lower_limit=low[cut])
-    return atoms * result
-
-
 def log_inner_product(first: Mixture, second: Mixture) -> float:
     """The log of the integral of the two densities' product, in closed form: variances add."""
     points, log_weights = first.arrays[:2]
@@ -103,19 +58,18 @@ def log_inner_product(first: Mixture, second: Mixture) -> float:
     return float(log_sum(np.concatenate(terms)))
 
 
-def leave_one_out(mixture: Mixture, x: Array, owners: Array) -> Array:
+def leave_one_out(law: Any, weights: Array, x: Array, owners: Array) -> Array:
     """The log-density at each row of `x` without the components that it owns. No row owns those marked -1.
 
-    Subtracting a row's own terms would cancel where it matters most. So each half of the rows is evaluated
-    against the other half's components, and then against its own by the same rule.
+    `law` is a mixture, folded or not, and `weights` are its components'. Subtracting a row's own terms would
+    cancel where it matters most. So each half of the rows is evaluated against the other half's components,
+    and then against its own by the same rule.
     """
     total = np.full(len(x), -np.inf)
 
     def add(rows: slice, components: Array) -> None:
         if len(components):
-            total[rows] = np.logaddexp(
-                total[rows], mixture.part(components).evaluate(x[rows], gradient=False)[0]
-            )
+            total[rows] = np.logaddexp(total[rows], law.part(components).evaluate(x[rows], gradient=False)[0])
 
     def within(start: int, stop: int, components: Array) -> None:
         if stop - start > 64:
@@ -126,10 +80,10 @@ def leave_one_out(mixture: Mixture, x: Array, owners: Array) -> Array:
             within(start, middle, components[left])
             within(middle, stop, components[~left])
         elif len(components):
-            terms = mixture.part(components).log_terms(x[start:stop])
+            terms = law.part(components).log_terms(x[start:stop])
             terms[owners[components] - start, np.arange(len(components))] = -np.inf
             total[start:stop] = np.logaddexp(total[start:stop], log_sum(terms))
 
     add(slice(None), np.flatnonzero(owners < 0))
     within(0, len(x), np.flatnonzero(owners >= 0))
-    return total - np.log1p(-np.bincount(owners + 1, mixture.weights, len(x) + 1)[1:])
+    return total - np.log1p(-np.bincount(owners + 1, weights, len(x) + 1)[1:])

@@ -8,8 +8,9 @@ import numpy as np
 
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Eps, Seed
+from kdesample._folding.folded import folded
 from kdesample._frames import is_frame
-from kdesample._mixture import Mixture
+from kdesample._law import Law
 from kdesample._samplers import generate
 from kdesample._samplers.target import as_target
 
@@ -26,17 +27,17 @@ class Distributed:
 
     def __init__(self, model: Any, client: Any) -> None:
         target = as_target(model)
-        if target.mixture is None:
+        if target.unfolded is None:
             raise TypeError(f"model must be a fitted KDE or a Mixture, not {model!r}")
         self._client = client
-        self._mixture = target.mixture
+        self._law = folded(target.unfolded, target.fold)
         self._header = target.header
         self._remote = self._send()
 
     def _send(self) -> Any:
         # Running a task waits for a worker, and makes an adaptive cluster start one.
         self._client.submit(int, pure=False).result()
-        return self._client.scatter(self._mixture, broadcast=True, hash=False)
+        return self._client.scatter(self._law, broadcast=True, hash=False)
 
     def _map(self, method: Callable[..., Array], x: Array, **options: Any) -> Array:
         threads = sum(self._client.nthreads().values())
@@ -68,7 +69,7 @@ class Distributed:
 
     def logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
         """As `KDE.logpdf`."""
-        return self._map(Mixture.logpdf, self._header.rows(x), sigma=sigma)
+        return self._map(Law.logpdf, self._header.rows(x), sigma=sigma)
 
     def pdf(self, x: Data, *, sigma: float = 0.0) -> Array:
         """As `KDE.pdf`."""
@@ -76,24 +77,24 @@ class Distributed:
 
     def grad_logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
         """As `KDE.grad_logpdf`."""
-        return self._map(Mixture.grad_logpdf, self._header.rows(x), sigma=sigma)
+        return self._map(Law.grad_logpdf, self._header.rows(x), sigma=sigma)
 
     def regularized_score(self, x: Data, *, eps: Eps = "auto", sigma: float = 0.0) -> Array:
         """As `KDE.regularized_score`."""
-        return self._map(Mixture.regularized_score, self._header.rows(x), eps=eps, sigma=sigma)
+        return self._map(Law.regularized_score, self._header.rows(x), eps=eps, sigma=sigma)
 
     def denoise(self, x: Data, *, sigma: float) -> Data:
         """As `KDE.denoise`."""
-        rows = self._map(Mixture.denoise, self._header.rows(x), sigma=sigma)
+        rows = self._map(type(self._law).denoise, self._header.rows(x), sigma=sigma)
         return self._header.wrap(rows) if is_frame(x) else rows
 
     def sample(self, n: int = 1, *, method: str = "direct", eps: Eps = "auto", rng: Seed = None) -> Data:
         """As `KDE.sample`. Direct draws are made here, which is quicker than fetching them."""
-        n = check.sample_size(n, self._mixture.d)
+        n = check.sample_size(n, self._law.d)
         if check.choice(method, "method", generate.METHODS) == "direct" or not n:
-            return self._header.wrap(self._mixture.sample(n, rng=rng))
+            return self._header.wrap(self._law.sample(n, rng=rng))
         generator = np.random.default_rng(rng)
-        z = generate.noise(n, self._mixture.d + 1, method, generator)
+        z = generate.noise(n, self._law.d + 1, method, generator)
         parts = np.array_split(z, min(-(-n // _BATCH), 256))
         options = [
             {"method": method, "eps": eps, "rng": seed, "total": n}

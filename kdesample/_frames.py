@@ -97,6 +97,14 @@ class Header(NamedTuple):
                 ends[position] = check.interval(pair, option, self.label(position))
         return ends
 
+    def reselected(self, pairs: Mapping[Any, Any] | None, kept: list[int]) -> dict[Any, Any] | None:
+        """`bounds` or `periodic` for a table of only the kept columns."""
+        if not pairs:
+            return None
+        by_position = dict(zip(self.positions(pairs), pairs.values(), strict=True))
+        keys = self.select(kept).names or range(len(kept))
+        return {key: by_position[k] for key, k in zip(keys, kept, strict=True) if k in by_position} or None
+
     def select(self, positions: Sequence[int]) -> "Header":
         return Header(len(positions), self.names and tuple(self.names[k] for k in positions), self.library)
 

@@ -5,12 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from kdesample import _calculus
+from kdesample import _calculus, _probability
 from kdesample._aggregation.rules import Risk, Rule
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Eps, Seed
 from kdesample._base.weights import equal_weights
 from kdesample._fit.options import fit_rows
+from kdesample._folding.fold import Fold
+from kdesample._folding.folded import Folded, folded
 from kdesample._frames import Header, is_frame
 from kdesample._mixture import Mixture
 from kdesample._samplers import generate
@@ -36,6 +38,11 @@ class KDE(Saved):
         The shape. "shrunk" is "full" with the rows pulled in so that draws keep the data's variance, and
         "local" does the same within clusters. "auto" means "identity" for numeric bandwidths, "full" for
         named rules, and otherwise the best of "diag", "full" and "shrunk" on held-out rows.
+    bounds : dict, optional
+        `{name or number: (lower, upper)}`, where None is no bound. Kernels are reflected at the bounds, so no
+        mass lies past them and the density does not sag there.
+    periodic : dict, optional
+        `{name or number: (start, end)}`, as in `(0, 360)` for an angle. Kernels wrap round, with no seam.
     aggregator, risk, prior, beta
         As in `aggregate`.
     folds : int
@@ -52,7 +59,7 @@ class KDE(Saved):
     covariance_ : str
         The kind of shape that is in use.
     mixture_ : Mixture
-        The fitted density.
+        The fitted density. With `bounds` or `periodic`, it is the one before reflecting and wrapping.
 
     Examples
     --------
@@ -67,6 +74,8 @@ class KDE(Saved):
     weights_: Array
     covariance_: str
     mixture_: Mixture
+    _fold: Fold | None
+    _law: Mixture | Folded  # the mixture, folded if there is a fold
     _header: Header
     _members: Array  # the member behind each block of the mixture
     _owners: Array  # the training row behind each component, or -1
@@ -77,6 +86,8 @@ class KDE(Saved):
         bandwidth: str | float | Sequence[float] = "auto",
         *,
         covariance: Data = "auto",
+        bounds: Mapping[Any, Any] | None = None,
+        periodic: Mapping[Any, Any] | None = None,
         aggregator: str = "q",
         risk: Risk = "weighted",
         prior: Data = None,
@@ -88,6 +99,8 @@ class KDE(Saved):
     ) -> None:
         self.bandwidth = bandwidth
         self.covariance = covariance
+        self.bounds = bounds
+        self.periodic = periodic
         self.aggregator = aggregator
         self.risk = risk
         self.prior = prior
@@ -110,16 +123,28 @@ class KDE(Saved):
         if not len(rows):
             raise ValueError("X has no rows")
         groups = None if groups is None else check.groups(groups, len(rows))
-        if sample_weight is None:
-            rows = rows.copy()
-            weights = equal_weights(len(rows))
-        else:
+        weights = equal_weights(len(rows))
+        used: Any = slice(None)
+        if sample_weight is not None:
             weights = check.shares(sample_weight, len(rows), "sample_weight")
-            rows = rows[weights > 0]
-            groups = None if groups is None else groups[weights > 0]
-            weights = weights[weights > 0]
-        fit = fit_rows(rows, weights, self.bandwidth, self.covariance, rule, folds, self.rng, groups)
-        self.mixture_, self._members, self._owners = fit.mixture(*precision)
+            used = weights > 0
+        fold = Fold.of(header, self.bounds, self.periodic, rows[used])
+        if fold is not None:
+            fold.require_inside(rows, header, "X", weights)
+        rows = rows[used].copy()
+        groups = None if groups is None else groups[used]
+        fit = fit_rows(
+            rows, weights[used], self.bandwidth, self.covariance, rule, folds, self.rng, groups, fold
+        )
+        mixture, members, owners = fit.mixture(*precision)
+        law = folded(mixture, fold)
+        if isinstance(law, Folded):
+            law.require_narrow()
+        self.mixture_ = mixture
+        self._fold = fold
+        self._law = law
+        self._members = members
+        self._owners = owners
         self.bandwidths_ = np.resize(fit.dictionary.bandwidths, len(fit.weights))
         self.weights_ = fit.weights
         self.covariance_ = fit.dictionary.family.name
@@ -151,7 +176,7 @@ class KDE(Saved):
 
     def logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
         """The log-density (m,) at the rows of `x`, after adding noise of standard deviation `sigma`."""
-        return self.mixture_.noised(sigma).evaluate(self._header.rows(x), gradient=False)[0]
+        return self._law.noised(sigma).evaluate(self._header.rows(x), gradient=False)[0]
 
     def pdf(self, x: Data, *, sigma: float = 0.0) -> Array:
         """The density (m,)."""
@@ -159,20 +184,22 @@ class KDE(Saved):
 
     def grad_logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
         """The exact score (m, d)."""
-        return self.mixture_.noised(sigma).evaluate(self._header.rows(x))[1]
+        return self._law.noised(sigma).evaluate(self._header.rows(x))[1]
 
     def regularized_score(self, x: Data, *, eps: Eps = "auto", sigma: float = 0.0) -> Array:
         """`grad p / max(p, eps)`, (m, d). See `Mixture.regularized_score` for the automatic floor."""
-        return self.mixture_.regularized_score(self._header.rows(x), eps=eps, sigma=sigma)
+        return self._law.regularized_score(self._header.rows(x), eps=eps, sigma=sigma)
 
     def denoise(self, x: Data, *, sigma: float) -> Data:
         """Tweedie's `x + sigma**2 * score`, (m, d); a frame for a frame."""
-        rows = self.mixture_.denoise(self._header.rows(x), sigma=sigma)
+        rows = self._law.denoise(self._header.rows(x), sigma=sigma)
         return self._header.wrap(rows) if is_frame(x) else rows
 
     def hessian_logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
         """The Hessian of the log-density, (m, d, d), in O(n m d**2) time."""
-        return _calculus.hessian(self.mixture_.noised(sigma), self._header.rows(x))
+        law = self._law.noised(sigma)
+        rows = self._header.rows(x)
+        return law.hessian(rows) if isinstance(law, Folded) else _calculus.hessian(law, rows)
 
     def score_samples(self, X: Data) -> Array:
         """`logpdf`, under scikit-learn's name, and with the error that its tools expect for a wrong width."""
@@ -182,9 +209,9 @@ class KDE(Saved):
             raise ValueError(f"X has {shape[1]} features, but KDE is expecting {d} features as input")
         return self.logpdf(X)
 
-    def score(self, X: Data, y: Any = None) -> float:
+    def score(self, X: Data, y: Any = None, sample_weight: Data = None) -> float:
         """The total log-likelihood, as in scikit-learn. For the gradient, see `grad_logpdf`."""
-        return float(self.score_samples(X).sum())
+        return check.weighted_total(self.score_samples(X), sample_weight)
 
     def loo_logpdf(self) -> Array:
         """The log-density at each training row of positive weight, without that row's kernels.
@@ -193,7 +220,7 @@ class KDE(Saved):
         """
         if self._rows is None or len(self._rows) < 2:
             raise ValueError("leaving one out needs two training rows, and a conditional model has none")
-        return _calculus.leave_one_out(self.mixture_, self._rows, self._owners)
+        return _calculus.leave_one_out(self._law, self.mixture_.weights, self._rows, self._owners)
 
     # Probabilities and moments
 
@@ -204,27 +231,41 @@ class KDE(Saved):
     def probability(self, lower: Data = None, upper: Data = None) -> Array:
         """The probability (m,) of each box. Ends may be infinite, and default to that.
 
-        Diagonal kernels have a closed form. Others go through SciPy's integrator, which is far slower and
-        is accurate to about 1e-5.
+        It is exact for diagonal kernels, and for boxes that cut only one column. Otherwise it takes about a
+        millisecond, and errs by about 1e-4 or less in up to ten columns.
         """
         low = self._box_end(lower, "lower", -np.inf)
         high = self._box_end(upper, "upper", np.inf)
         if len(low) != len(high) and 1 not in (len(low), len(high)):
             raise ValueError(f"lower has {len(low)} rows and upper has {len(high)}; give as many, or one")
-        return _calculus.box_probability(self.mixture_, low, high)
+        return _probability.box_probability(self._law, low, high)
 
     def _box_end(self, end: Data, name: str, default: float) -> Array:
         if end is None:
             return np.full((1, self.n_features_in_), default)
         return self._header.rows(end, name, infinite=True)
 
+    def quantile(self, q: Data) -> Array:
+        """Each column's quantiles: (len(q), d) for a list, and (d,) for one number."""
+        shares = check.probabilities(q, "q")
+        columns = range(self.n_features_in_)
+        return np.stack([_probability.quantiles(self._law.marginal([k]), shares) for k in columns], axis=-1)
+
+    def level(self, mass: Data) -> Any:
+        """The density above which this share of the mass lies, or an array of them for a list.
+
+        `pdf(x) >= level(0.9)` is the smallest region that holds 90%. That share has a standard error of
+        at most 0.001 in up to three columns, and 0.003 in more.
+        """
+        return np.exp(_probability.levels(self._law, check.probabilities(mass, "mass")))[()]
+
     def mean(self) -> Array:
         """The model's mean (d,)."""
-        return self.mixture_.mean()
+        return self._law.mean()
 
     def cov(self) -> Array:
         """The model's covariance (d, d)."""
-        return self.mixture_.cov()
+        return self._law.cov()
 
     # Other models
 
@@ -239,9 +280,19 @@ class KDE(Saved):
         """The model of the other columns, given `{name or number: value}` for some."""
         given = check.given(given)
         fixed = self._header.positions(given) if given else []
-        mixture = self.mixture_.conditional(dict(zip(fixed, given.values(), strict=True)))
+        values = dict(zip(fixed, given.values(), strict=True))
+        members = self._members
+        if isinstance(self._law, Folded) and values:
+            row = np.array([[values.get(k, np.nan) for k in range(self.n_features_in_)]])
+            self._law.fold.require_inside(row, self._header, "given")
+            mixture, blocks = self._law.conditional_mixture(values)
+            members = members[blocks]
+        else:
+            mixture = self.mixture_.conditional(values)
         model = self._with(mixture, [k for k in range(self.n_features_in_) if k not in fixed])
-        model.weights_ = np.bincount(self._members, mixture.block_weights, len(self.weights_))
+        model.weights_ = np.bincount(members, mixture.block_weights, len(self.weights_))
+        model._members = members
+        model._owners = np.full(mixture.n_centres, -1)
         model._rows = None
         return model
 
@@ -249,7 +300,11 @@ class KDE(Saved):
         model = type(self).__new__(type(self))  # a copy would go through the schema's checks
         vars(model).update(vars(self))
         model.mixture_ = mixture
+        model._fold = self._fold and self._fold.select(columns)
+        model._law = folded(mixture, model._fold)
         model._header = self._header.select(columns)
+        model.bounds = self._header.reselected(self.bounds, columns)
+        model.periodic = self._header.reselected(self.periodic, columns)
         return model
 
     # Samples
@@ -277,17 +332,22 @@ class KDE(Saved):
         eps : "auto" or float
             The floor of the regularized score.
         """
-        return self._header.wrap(generate.sample(self.mixture_, n, method, eps, rng, likelihood))
+        return self._header.wrap(generate.sample(self._law, n, method, eps, rng, likelihood))
 
     def decode(self, z: Data) -> Data:
         """Map standard normal rows (m, d) to rows of the model, as `probability_flow` does."""
-        return self._header.wrap(latents.decode(self.mixture_, check.points(z, "z", self.n_features_in_)))
+        rows = latents.decode(self.mixture_, check.points(z, "z", self.n_features_in_))
+        return self._header.wrap(rows if self._fold is None else self._fold(rows))
 
     def encode(self, x: Data) -> Array:
         """Map rows to standard normal ones (m, d): the inverse of `decode`.
 
         Rows so far from the data that rounding forbids the way back are named in a `ValueError`.
         """
+        if self._fold is not None:
+            raise ValueError(
+                "with bounds or periods, decode takes several codes to one row, so it has no inverse"
+            )
         return latents.encode(self.mixture_, self._header.rows(x))
 
     # Files

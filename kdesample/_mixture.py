@@ -9,16 +9,18 @@ import numpy as np
 
 from kdesample._base import checks as check
 from kdesample._base.progress import progress
-from kdesample._base.types import Array, Data, Eps, Seed
+from kdesample._base.types import Array, Data, Eps
 from kdesample._base.weights import are_equal
-from kdesample._floor import Floor, damping
-from kdesample._kernels.boxes import Margins
-from kdesample._kernels.draws import Drawer, generator
-from kdesample._kernels.space import factors_of, is_diagonal, whitened, whitening_of
+from kdesample._floor import Floor
+from kdesample._kernels.draws import Drawer
+from kdesample._kernels.margins import IDENTITY, Maps, Margins
+from kdesample._kernels.quadrature import uncorrelated
+from kdesample._kernels.space import factors_of, whitened, whitening_of
 from kdesample._kernels.sums import Centres, GaussianSum
+from kdesample._law import Law
 
 
-class Mixture:
+class Mixture(Law):
     """An immutable mixture of Gaussians, in blocks of weighted centres that share a covariance.
 
     Evaluating m queries against n centres in d dimensions takes O(n m d) time, less where a shortcut
@@ -76,7 +78,7 @@ class Mixture:
         self._covariances = covariances
         self.dtype = dtype
         self.rtol = rtol
-        self.d: int = centres.points.shape[1]
+        self.d = centres.points.shape[1]
         self._last_noised: tuple[float, Mixture | None] = 0.0, None
 
     @classmethod
@@ -200,47 +202,25 @@ class Mixture:
             )
         return GaussianSum(self._centres, self._covariances, self.dtype, self.rtol)
 
-    @cached_property
-    def diagonal_form(self) -> Margins | None:
-        """What `box_sum` takes, if every covariance is diagonal."""
-        if not is_diagonal(self._covariances):
-            return None
-        return Margins.of(self._centres.points, self.weights, self._centres.bounds, self._covariances)
+    def margins(self) -> Sequence[Margins]:
+        return self._margins
 
-    def evaluate(self, x: Array, gradient: bool = True) -> tuple[Array, Array]:
-        """The log-density and its gradient in one pass, at a C-ordered float64 array that is not checked."""
+    @cached_property
+    def _margins(self) -> list[Margins]:
+        return [self.as_margins([IDENTITY] * self.d)]
+
+    def as_margins(self, images: Sequence[Maps]) -> Margins:
+        return Margins.of(*uncorrelated(*self.arrays), images)
+
+    def evaluate(self, x: Array, gradient: bool = True, known: Array | None = None) -> tuple[Array, Array]:
+        """`known` is as in `GaussianSum`."""
         kernel_sum = self.kernel_sum
         if len(x) * kernel_sum.query_cost < 1e8:
-            return kernel_sum(x, gradient)
+            return kernel_sum(x, gradient, known=known)
         with progress(len(x), "evaluating") as tick:
-            return kernel_sum(x, gradient, tick)
-
-    def logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
-        """The log-density (m,) at the rows of `x`, after adding noise of standard deviation `sigma`."""
-        return self.noised(sigma).evaluate(check.points(x, "x", self.d), gradient=False)[0]
-
-    def pdf(self, x: Data, *, sigma: float = 0.0) -> Array:
-        """The density (m,)."""
-        return np.exp(self.logpdf(x, sigma=sigma))
-
-    def grad_logpdf(self, x: Data, *, sigma: float = 0.0) -> Array:
-        """The exact score (m, d)."""
-        return self.noised(sigma).evaluate(check.points(x, "x", self.d))[1]
-
-    def regularized_score(self, x: Data, *, eps: Eps = "auto", sigma: float = 0.0) -> Array:
-        """`grad p / max(p, eps)`, (m, d): the score, faded out where the density is under the floor `eps`.
-
-        The automatic floor is scale-free, follows the noise level, and has at most a share
-        `min(n**-2, 1e-8)` of the model's own mass under it.
-        """
-        noised = self.noised(sigma)
-        log_floor = noised.log_floor(eps)
-        logp, score = noised.evaluate(check.points(x, "x", self.d))
-        score *= damping(logp, log_floor)[:, None]
-        return score
+            return kernel_sum(x, gradient, tick, known)
 
     def log_floor(self, eps: Eps = "auto") -> float:
-        """The logarithm of the floor that `eps` stands for."""
         return Floor.of(eps).for_score(self)
 
     @cached_property
@@ -275,12 +255,7 @@ class Mixture:
         return Drawer(self._centres, self._covariances)
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Exact draws (n, d), and the index of the centre behind each."""
         return self._drawer(check.sample_size(n, self.d), rng)
-
-    def sample(self, n: int = 1, *, rng: Seed = None) -> Array:
-        """Exact draws (n, d)."""
-        return self.draw(n, generator(rng))[0]
 
     def mean(self) -> Array:
         """(d,)."""

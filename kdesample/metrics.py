@@ -100,7 +100,7 @@ def kernel_stein_discrepancy(x: Data, target: Any, *, bandwidth: float | None = 
     x, scores = _scores(target, x)
     if len(x) < 2:
         raise ValueError(f"x has {len(x)} rows, but needs at least 2")
-    if mixture := target.mixture:
+    if mixture := target.unfolded:
         x = x[:, mixture.varying]
         scores = scores[:, mixture.varying]
     n, d = x.shape

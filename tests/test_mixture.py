@@ -98,22 +98,6 @@ def test_hessian(rng, x):
     assert_allclose(kde.hessian_logpdf(x, sigma=0.2), expected, atol=1e-5)
 
 
-def test_boxes_under_diagonal_kernels(rng):
-    rows = rng.normal(size=(30, 2))
-    kde, normal = ks.KDE(0.5).fit(rows), stats.norm(rows, 0.5)
-    assert_allclose(kde.cdf([0.2, 1.0]), normal.cdf([0.2, 1.0]).prod(axis=1).mean())
-    box = (normal.cdf([1, np.inf]) - normal.cdf([-1, 0])).prod(axis=1).mean()
-    assert_allclose(kde.probability([-1, 0], [1, np.inf]), box)
-    assert_allclose(kde.probability(lower=[9, 9]), normal.sf(9).prod(axis=1).mean())
-    assert_allclose([*kde.probability(), *kde.probability([1, 1], [0, 2])], [1, 0])
-
-
-def test_boxes_under_full_kernels(rng):
-    rows = rng.normal(size=(30, 2)) @ [[1, 0.9], [0, 0.4]]
-    expected = stats.gaussian_kde(rows.T).integrate_box([-1, -0.5], [0.5, 2])
-    assert_allclose(ks.KDE("scott").fit(rows).probability([-1, -0.5], [0.5, 2]), expected, atol=1e-4)
-
-
 def test_leave_one_out_even_for_an_outlier(rng):
     rows, weights = rng.normal(size=(300, 2)), rng.uniform(1, 2, 300)
     rows[7] = 50

@@ -202,3 +202,21 @@ def test_traces_of_many_columns_show_the_worst():
     labels = [ax.get_ylabel() for ax in ks.plot.traces(run)]
     assert len(labels) == 8
     assert "x25" in labels
+
+
+def test_a_corner_plot_s_contours_hold_their_mass_and_its_axes_end_at_bounds(rng):
+    frame = pd.DataFrame({"a": rng.normal(size=300), "flat": 1.0, "$b$": rng.exponential(size=300)})
+    bounded = ks.KDE(bounds={"$b$": (0, None)}).fit(frame)
+    axes = ks.plot.corner(bounded, mass=0.8)
+    assert axes[0, 1] is None
+    assert (axes[1, 0].get_xlabel(), axes[1, 0].get_ylabel()) == ("a", "$b$")
+    assert axes[1, 0].get_ylim()[0] == axes[1, 1].get_xlim()[0] == 0
+    (region,) = axes[1, 0].collections[0].get_paths()
+    draws = bounded.sample(20_000, rng=1)[["a", "$b$"]].to_numpy()
+    assert region.contains_points(draws).mean() == pytest.approx(0.8, abs=0.015)
+
+    other = ks.KDE().fit(frame[["$b$", "a"]] + [0, 10])
+    axes = ks.plot.corner([bounded, other], labels=["_one", "two"])
+    peaks = [line.get_xdata()[np.argmax(line.get_ydata())] for line in axes[0, 0].lines]
+    assert peaks == pytest.approx([0, 10], abs=0.6)
+    assert [text.get_text() for text in axes[0, 0].figure.legends[0].get_texts()] == ["_one", "two"]

@@ -14,6 +14,7 @@ from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Seed
 from kdesample._calculus import log_sum
 from kdesample._frames import Header
+from kdesample._law import Law
 from kdesample._mixture import Mixture, combine
 
 
@@ -113,6 +114,10 @@ class Aggregate:
         return combine(mixtures, self.weights[used])
 
     @property
+    def _law(self) -> Mixture:
+        return self.mixture_
+
+    @property
     def _header(self) -> Header:
         return self.header
 
@@ -201,11 +206,11 @@ def _names_of(density: Any) -> Sequence[Any]:
 
 def _member(density: Any, header: Header) -> Density:
     """The density over the columns of the held-out rows, in their order."""
-    mixture = getattr(density, "mixture_", density)
-    if not isinstance(mixture, Mixture):
+    law = getattr(density, "_law", density)
+    if not isinstance(law, Law):
         is_named = header.names and len(_names_of(density))
         return _ByName(density, header) if is_named else _Adapter(density, header.width)
-    if mixture.d != header.width:
-        raise ValueError(f"X has {header.width} columns, but {density!r} has {mixture.d}")
+    if law.d != header.width:
+        raise ValueError(f"X has {header.width} columns, but {density!r} has {law.d}")
     own = getattr(density, "_header", None)
-    return mixture.marginal(own.positions(header.names)) if header.names and own and own.names else mixture
+    return law.marginal(own.positions(header.names)) if header.names and own and own.names else law

@@ -87,6 +87,22 @@ def shares(values: Data, count: int, name: str) -> Array:
     return array / array.sum()
 
 
+def weighted_total(values: Array, sample_weight: Data) -> float:
+    """A row counts as often as its weight says. One of no weight may be infinite."""
+    if sample_weight is None:
+        return float(values.sum())
+    is_used = shares(sample_weight, len(values), "sample_weight") > 0
+    return float(floats(sample_weight, "sample_weight")[is_used] @ values[is_used])
+
+
+def probabilities(values: Data, name: str) -> Array:
+    array = floats(values, name)
+    is_valid = (array >= 0) & (array <= 1)
+    if not is_valid.all():
+        raise ValueError(f"{name} must be from 0 to 1, not {array[~is_valid].flat[0]:g}")
+    return array
+
+
 def groups(labels: Data, count: int) -> Array:
     """Labels of any one type, as numbers from 0."""
     array = np.asarray(labels)

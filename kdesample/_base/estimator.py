@@ -1,5 +1,6 @@
 """scikit-learn's estimator protocol, without depending on scikit-learn."""
 
+import copy
 import inspect
 from typing import Any, Self
 
@@ -51,3 +52,35 @@ class Estimator:
         from sklearn.utils import Tags, TargetTags
 
         return Tags(estimator_type="density_estimator", target_tags=TargetTags(required=False))
+
+    def get_metadata_routing(self) -> Any:
+        """What scikit-learn's searches and pipelines pass on. By default, all that `fit` and `score` take."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if "_metadata_request" in vars(self):  # the name that `clone` copies
+            return copy.deepcopy(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "score"):
+            for name in self._metadata(method):
+                getattr(request, method).add_request(param=name, alias=True)
+        return request
+
+    def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """As in scikit-learn: False declines a piece of metadata, and text is another name for it."""
+        return self._set_request("fit", aliases)
+
+    def set_score_request(self, **aliases: bool | str | None) -> Self:
+        """The same for `score`."""
+        return self._set_request("score", aliases)
+
+    def _set_request(self, method: str, aliases: dict[str, Any]) -> Self:
+        if unknown := aliases.keys() - self._metadata(method):
+            raise TypeError(f"{type(self).__name__}.{method} takes no {min(unknown)!r}")
+        request = self.get_metadata_routing()
+        for name, alias in aliases.items():
+            getattr(request, method).add_request(param=name, alias=alias)
+        self._metadata_request = request
+        return self
+
+    def _metadata(self, method: str) -> set[str]:
+        return inspect.signature(getattr(self, method)).parameters.keys() & {"sample_weight", "groups"}

@@ -70,10 +70,10 @@ def _kde_pieces(
         values = {j: float(value) for j, value in given.items()}
     except (TypeError, ValueError):
         raise ValueError("this model's columns are numbers, so --given takes only numbers") from None
-    mixture = kde.mixture_.conditional(values)
+    model = kde.conditional({names[j] if kde._header.names else j: value for j, value in values.items()})
     rng = np.random.default_rng(arguments.seed)
     for _, size in in_pieces(n, len(names), arguments.method):
-        columns = list(generate.sample(mixture, size, arguments.method, "auto", rng).T)
+        columns = list(generate.sample(model._law, size, arguments.method, "auto", rng).T)
         for j in sorted(values):
             columns.insert(j, np.full(size, values[j]))
         yield [Cells(name, column, np.zeros(size, bool)) for name, column in zip(names, columns, strict=True)]

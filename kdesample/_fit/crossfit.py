@@ -15,10 +15,12 @@ from kdesample._fit.dictionary import Dictionary, Members
 from kdesample._fit.families import Diagonal, Family, Full, Shrunk
 from kdesample._fit.one_shape import OneShape
 from kdesample._fit.rows import Rows
+from kdesample._folding.fold import Fold
 from kdesample._mixture import Mixture, combine
 
 _DRAWS = 125  # of each member over all folds, for the Gram matrix
 _MOST_DRAWS = 4000  # of all members together
+_SAFETY_ROWS = 20_000  # so that a member with next to no weight costs a large model next to nothing
 _TRIAL_ROWS = 10_000  # the most rows on which families are compared, or the local dictionary is weighed
 
 
@@ -46,7 +48,7 @@ class Fit(NamedTuple):
         for member, fold in itertools.product(np.flatnonzero(self.weights).tolist(), self.folds):
             shape, bandwidth = fold.locate(member)
             thin = member in self.safety and isinstance(shape, OneShape)
-            parts.append((member, shape.thinned() if thin else shape, bandwidth))
+            parts.append((member, shape.thinned(_SAFETY_ROWS) if thin else shape, bandwidth))
         return parts
 
     def mixture(self, dtype: Any, rtol: float) -> tuple[Mixture, Array, Array]:
@@ -75,7 +77,7 @@ def _judge(
             members = dictionary.fit(training, rng)
             enough = min(_DRAWS, _MOST_DRAWS // len(members)) // len(splits)
             draws = max(enough, held_out.size // (2 * len(members)), 1) if rule.needs_gram else 0
-            points = dictionary.family.points(held_out, rng)
+            points = dictionary.points(held_out, rng)
             evidence.append(weigh(members, points, held_out.weights, rule.risk, draws, rng, tick))
             folds.append(members)
     return folds, pool(evidence)
@@ -113,7 +115,7 @@ def single_split(
     return fit_on_splits(dictionary, training, [(training, held_out.at_most(_TRIAL_ROWS, rng))], rule, rng)
 
 
-def best_family(rows: Rows, rng: np.random.Generator) -> Family:
+def best_family(rows: Rows, fold: Fold | None, rng: np.random.Generator) -> Family:
     """The family whose stacked ladder gives held-out rows the highest likelihood."""
     rows = rows.at_most(_TRIAL_ROWS, rng)
     stacking = Rule("stacking")
@@ -122,7 +124,7 @@ def best_family(rows: Rows, rng: np.random.Generator) -> Family:
     families = [Shrunk(), Diagonal(), Full()] if rows.d > 1 else [Shrunk(), Diagonal()]
     likelihoods = []
     for family in families:
-        dictionary = Dictionary.for_rows(family, rows)
+        dictionary = Dictionary.for_rows(family, rows, fold)
         evidence = _judge(dictionary, splits, stacking, np.random.default_rng(seed))[1]
         weights = Fit.of(dictionary, [], stacking, evidence, rows).weights
         likelihoods.append(log_sum(evidence.densities[:, weights > 0] + np.log(weights[weights > 0])))

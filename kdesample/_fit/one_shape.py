@@ -24,9 +24,9 @@ class OneShape:
     def owners(self, bandwidth: float) -> Array:
         return self.index
 
-    def thinned(self) -> "OneShape":
-        """Few enough rows that a member with next to no weight costs a large model next to nothing."""
-        some = spaced(len(self.index), 20_000)
+    def thinned(self, most: int) -> "OneShape":
+        """The same, from evenly spaced rows."""
+        some = spaced(len(self.index), most)
         unit = self.unit
         return OneShape(
             unit.centres[some].copy(), unit.weights[some], self.index[some], unit.covariances[0].copy()

@@ -15,6 +15,7 @@ from kdesample._fit.markov import chain_stretches
 from kdesample._fit.one_shape import OneShape
 from kdesample._fit.rows import Rows, varying_columns
 from kdesample._fit.score_matching import REFINEMENT, match_scores
+from kdesample._folding.fold import Fold
 
 _LEAST_SPARE = 1e-9  # about twice the weight that is not on the heaviest row
 
@@ -28,17 +29,25 @@ def fit_rows(
     folds: int,
     seed: Seed,
     groups: Array | None = None,
+    fold: Fold | None = None,
 ) -> Fit:
     """Fit checked rows, whose weights are positive and add to one. `groups` numbers those of each source."""
     check.require_moderate(values)
+    if fold is not None:
+        values = fold.unwrapped(values)
     _require_enough_rows(values, weights, bandwidth, covariance)
     bandwidths = _bandwidths(bandwidth, values, weights)
+    if fold is not None and bandwidths is not None and not bandwidths.all():
+        raise ValueError(
+            "bandwidth 0 never moves a row, so bounds and periodic have no effect; leave them out"
+        )
     family = _family(covariance, bandwidth, values)
     if bandwidths is not None and family is not None:
         family = family.classical(values, weights)
         if isinstance(family, Given) and len(bandwidths) == 1:  # there is nothing to choose
             shape = OneShape(values, weights, np.arange(len(values)), family.matrix)
-            return Fit(Dictionary(family, bandwidths), [Members([shape], bandwidths)], np.ones(1))
+            dictionary = Dictionary(family, bandwidths)
+            return Fit(dictionary, [Members([shape], dictionary)], np.ones(1))
         if not bandwidths.all():
             raise ValueError("bandwidth 0 has no density, so it cannot be aggregated or shaped by clusters")
 
@@ -53,17 +62,17 @@ def fit_rows(
     held_out = None
     if folds == 1:
         rows, held_out = next(rows.folds(2, rows.size, rng))
-    family = family or best_family(rows, rng)
+    family = family or best_family(rows, fold, rng)
     if bandwidths is not None:
-        dictionary = Dictionary(family, bandwidths)
+        dictionary = Dictionary(family, bandwidths, fold=fold)
     elif bandwidth == "score":
         if family.clustered:
             raise ValueError(
                 f"bandwidth='score' needs one shape for all kernels, not covariance={family.name!r}"
             )
-        return match_scores(Dictionary.for_rows(family, rows, REFINEMENT), rows, max(folds, 2), rng)
+        return match_scores(Dictionary.for_rows(family, rows, fold, REFINEMENT), rows, max(folds, 2), rng)
     else:
-        dictionary = Dictionary.for_rows(family, rows)
+        dictionary = Dictionary.for_rows(family, rows, fold)
     if held_out is not None:
         return single_split(dictionary, rows, held_out, rule, rng)
     return cross_fit(dictionary, rows, rule, folds, rng)

@@ -11,6 +11,8 @@ from kdesample._fit.crossfit import Fit, held_out_size
 from kdesample._fit.dictionary import Dictionary
 from kdesample._fit.one_shape import OneShape
 from kdesample._fit.rows import Rows
+from kdesample._folding.fold import Fold
+from kdesample._folding.folded import folded
 from kdesample._kernels.space import factors_of
 
 REFINEMENT = 3  # how many times finer than usual the ladder is
@@ -58,7 +60,7 @@ def _losses(
     for training, held_out in rows.folds(folds, held_out_size(rows), rng):
         shape = dictionary.fit(training, rng).shapes[0]
         unit = factors_of(shape.unit.covariances)[0] if unit is None else unit
-        x = held_out.dequantized(rng)
+        x = dictionary.points(held_out, rng)
         # The divergence is exact along the axes, and unbiased along random directions.
         count = 2 if rows.size <= 10 * _SAMPLE else 1
         directions = (
@@ -69,13 +71,19 @@ def _losses(
     @functools.cache
     def loss(rung: int) -> float:
         tick(1)
-        return sum(_hyvarinen(*trial, dictionary.bandwidths[rung]) for trial in trials)
+        return sum(_hyvarinen(*trial, dictionary.bandwidths[rung], dictionary.fold) for trial in trials)
 
     return loss
 
 
 def _hyvarinen(
-    shape: OneShape, x: Array, weights: Array, directions: Array, unit: Array, bandwidth: float
+    shape: OneShape,
+    x: Array,
+    weights: Array,
+    directions: Array,
+    unit: Array,
+    bandwidth: float,
+    fold: Fold | None,
 ) -> float:
     """`|score|**2 / 2 + divergence` in whitened units, summed over held-out rows, by finite differences."""
     d = x.shape[1]
@@ -84,7 +92,10 @@ def _hyvarinen(
         (np.float64, 1e-8, 1e-3 * bandwidth) if d <= 3 else (np.float32, 1e-5, 0.02 * bandwidth)
     )
     points = np.concatenate([x[None], x + step * directions])
-    scores = shape.member(bandwidth, dtype, rtol).grad_logpdf(points.reshape(-1, d)).reshape(points.shape)
+    member = folded(shape.member(bandwidth, dtype, rtol), fold)
+    if fold is not None:
+        points = fold(points)
+    scores = member.grad_logpdf(points.reshape(-1, d)).reshape(points.shape)
     divergence = ((scores[1:] - scores[0]) * directions).sum(axis=(0, 2)) / step
     loss = np.square(scores[0] @ unit).sum(axis=1) / 2 + divergence
     return weights @ np.minimum(loss, 10 * d / bandwidth**2)  # or a stray row would decide alone

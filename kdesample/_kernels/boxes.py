@@ -1,12 +1,13 @@
 """The probability of a box under Gaussians with diagonal covariances."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from kdesample._base.types import Array
 from kdesample._kernels.jit import helper, kernel
+from kdesample._kernels.margins import Margins
 from kdesample._kernels.simd import DOUBLES, LOG2_E, at, exp2, fill, fma, lane_sum, load, maximum, sign
 
 _FARTHEST = 26.0  # erfc is taken as 0 beyond this, where it is under 1e-295
@@ -28,30 +29,9 @@ def _erfc_coefficients(degree: int) -> Array:
 _ERFC = tuple(_erfc_coefficients(20).tolist())
 
 
-class Margins(NamedTuple):
-    """Centres by column, with each block padded to whole vectors by centres of no weight."""
-
-    points: Array  # (d, padded)
-    weights: Array  # (padded,)
-    bounds: Array  # (blocks + 1,)
-    scales: Array  # (blocks, d): 1 / sqrt(2 * variance)
-
-    @classmethod
-    def of(cls, points: Array, weights: Array, bounds: Array, covariances: Array) -> "Margins":
-        sizes = np.diff(bounds)
-        padded = np.r_[0, (-(-sizes // DOUBLES) * DOUBLES).cumsum()]
-        places = np.arange(len(points)) + np.repeat(padded[:-1] - bounds[:-1], sizes)
-        with np.errstate(divide="ignore"):
-            scales = (2 * covariances.diagonal(0, 1, 2)) ** -0.5
-        margins = cls(np.zeros((points.shape[1], padded[-1])), np.zeros(padded[-1]), padded, scales)
-        margins.points[:, places] = points.T
-        margins.weights[places] = weights
-        return margins
-
-
 @kernel
 def box_sum(margins: Margins, lower: Array, upper: Array, out: Array) -> None:
-    """Fill `out` with P(lower < draw <= upper). An array of ends with one row serves every box."""
+    """Add to `out` P(lower < draw <= upper). An array of ends with one row serves every box."""
     for box in range(len(out)):
         low = lower[min(box, len(lower) - 1)]
         high = upper[min(box, len(upper) - 1)]
@@ -60,10 +40,23 @@ def box_sum(margins: Margins, lower: Array, upper: Array, out: Array) -> None:
             for i in range(margins.bounds[block], margins.bounds[block + 1], DOUBLES):
                 mass = load(margins.weights, (i,))
                 for k in range(len(low)):
-                    points = load(margins.points, (k, i))
-                    mass *= _interval(points, low[k], max(low[k], high[k]), at(margins.scales, (block, k)))
+                    mass *= _column(
+                        margins, k, i, low[k], max(low[k], high[k]), at(margins.scales, (block, k))
+                    )
                 total += mass
-        out[box] = min(lane_sum(total), 1.0)
+        out[box] = min(out[box] + lane_sum(total), 1.0)
+
+
+@helper
+def _column(margins: Margins, k: int, i: int, low: float, high: float, scale: float) -> Any:
+    """The mass of the interval's images in column k."""
+    points = load(margins.points, (k, i))
+    mass = fill(points, 0.0)
+    for j in range(margins.starts[k], margins.starts[k + 1]):
+        first = margins.signs[j] * low + margins.offsets[j]
+        second = margins.signs[j] * high + margins.offsets[j]
+        mass += _interval(points, min(first, second), max(first, second), scale)
+    return mass
 
 
 @helper

@@ -95,15 +95,20 @@ class GaussianSum:
         self.query_cost = len(centres.points) * self.pair_cost + len(covariances) * (10 + d * d / 20)
         self._subsets: dict[tuple[int, ...], GaussianSum] = {}
 
-    def __call__(self, x: Array, gradient: bool, tick: Tick = _ignore) -> tuple[Array, Array]:
-        """The log-density at the rows of `x`, and its gradient, which has no rows unless asked for."""
+    def __call__(
+        self, x: Array, gradient: bool, tick: Tick = _ignore, known: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The log-density at the rows of `x`, and its gradient, which has no rows unless asked for.
+
+        If the result is to be added to a `known` log-density, it need only be accurate beside that.
+        """
         if self.d <= 3 and self.rtol >= TIGHTEST_RTOL and len(x) * self.query_cost > _GRID_OVERHEAD:
             sizes = self.centres.sizes
             large = (
                 sizes * (len(x) * self.pair_cost) > _GRID_OVERHEAD + 2 * (sizes + len(x)) * self._lattice.cost
             )
             if large.any():
-                return self._through_grids(x, gradient, large, tick)
+                return self._through_grids(x, gradient, large, tick, known)
         return self._pairwise(x, gradient, tick)
 
     @cached_property
@@ -176,7 +181,9 @@ class GaussianSum:
             self._subsets[blocks] = GaussianSum(centres, covariances, self.dtype, self.rtol)
         return self._subsets[blocks]
 
-    def _through_grids(self, x: Array, gradient: bool, large: Array, tick: Tick) -> tuple[Array, Array]:
+    def _through_grids(
+        self, x: Array, gradient: bool, large: Array, tick: Tick, known: Array | None
+    ) -> tuple[Array, Array]:
         """Take each large block through a grid, and redo the queries at which its error could matter."""
         blocks = [self._subset(block) for block in np.flatnonzero(large).tolist()]
 
@@ -186,14 +193,15 @@ class GaussianSum:
         parts = [block._grid(x, gradient) for block in blocks]
         if not large.all():
             parts.append(self._subset(*np.flatnonzero(~large).tolist())._pairwise(x, gradient, _ignore))
-        known = functools.reduce(np.fmax, (logp for logp, _ in parts))
+        terms = [logp for logp, _ in parts]
+        known = functools.reduce(np.fmax, terms if known is None else [known, *terms])
         for block, (logp, slope) in zip(blocks, parts, strict=False):
             error = block.log_peaks[0] + block.centres.normalised[1] + np.log(block._lattice.error)
             redo = np.flatnonzero(np.isnan(logp) | (known < error - np.log(self.rtol / 2 / len(blocks))))
             if len(redo):
                 logp[redo], slope[redo[: len(slope)]] = block._in_tails(x[redo], gradient, tick_share)
             tick_share(len(x) - len(redo))
-        return functools.reduce(_add, parts)
+        return functools.reduce(add_densities, parts)
 
     def _in_tails(self, x: Array, gradient: bool, tick: Tick) -> tuple[Array, Array]:
         """A lone block's pairwise sum. In one dimension, try without the bulk between the queries."""
@@ -232,7 +240,7 @@ class GaussianSum:
         return logp, slope
 
 
-def _add(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
+def add_densities(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
     """The log-density and gradient of a sum of two densities."""
     logp = np.logaddexp(first[0], second[0])
     share = np.exp(first[0] - logp)[: len(first[1]), None]

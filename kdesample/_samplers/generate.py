@@ -9,7 +9,9 @@ from kdesample._base import checks as check
 from kdesample._base.progress import progress
 from kdesample._base.types import Array, Eps, Seed
 from kdesample._floor import Floor
+from kdesample._folding.folded import Folded
 from kdesample._kernels.draws import generator
+from kdesample._kernels.quadrature import sobol_normals
 from kdesample._mixture import Mixture
 from kdesample._samplers.diffusion.samplers import Plan, diffuse
 from kdesample._samplers.mcmc.posterior import sample_posterior
@@ -22,42 +24,46 @@ _OVERHEAD = 1.5e5  # nanoseconds for one score, however few its rows
 
 
 def sample(
-    mixture: Mixture, n: int, method: str, eps: Eps, seed: Seed, likelihood: Likelihood | None = None
+    law: Mixture | Folded, n: int, method: str, eps: Eps, seed: Seed, likelihood: Likelihood | None = None
 ) -> Array:
     check.choice(method, "method", METHODS)
     Floor.of(eps)  # a wrong one is refused even where no score is needed
-    n = check.sample_size(n, mixture.d * (1 if method == "direct" else 10))
+    n = check.sample_size(n, law.d * (1 if method == "direct" else 10))
     rng = generator(seed)
     if likelihood is not None:
         if method not in ("direct", "langevin"):
             raise ValueError(f"a likelihood is sampled by MALA, so it cannot go with method={method!r}")
-        return sample_posterior(mixture, n, likelihood, rng)
+        return sample_posterior(law, n, likelihood, rng)
     if method == "direct":
-        return mixture.draw(n, rng)[0]
-    return transport(mixture, noise(n, mixture.d + 1, method, rng), method, eps, rng)
+        return law.draw(n, rng)[0]
+    return transport(law, noise(n, law.d + 1, method, rng), method, eps, rng)
 
 
 def noise(n: int, d: int, method: str, rng: np.random.Generator) -> Array:
     if method != "sobol":
         return rng.standard_normal((n, d))
-    from scipy.special import ndtri
-    from scipy.stats import qmc
-
     # Given a generator, SciPy would spawn from its seed, and ignore its state.
-    points = qmc.Sobol(d, bits=40, rng=rng.integers(2**63)).random_base2(max(n - 1, 0).bit_length())[:n]
-    return ndtri(points + 2.0**-41)
+    return sobol_normals(n, d, int(rng.integers(2**63)))
 
 
 def transport(
-    mixture: Mixture, z: Array, method: str, eps: Eps = "auto", rng: Seed = None, total: int | None = None
+    law: Mixture | Folded,
+    z: Array,
+    method: str,
+    eps: Eps = "auto",
+    rng: Seed = None,
+    total: int | None = None,
 ) -> Array:
-    """Carry standard normal rows (n, d + 1) to the mixture. They are some of `total` rows, if that is given.
+    """Carry standard normal rows (n, d + 1) to the law. They are some of `total` rows, if that is given.
 
     A mixture is sampled by picking one of its parts, and then sampling that. The last column picks, and the
     rest follow that part's score, which costs a fraction of the whole's.
     """
     from scipy.special import ndtr
 
+    if isinstance(law, Folded):
+        return law.fold(transport(law.mixture, z, method, eps, rng, total))
+    mixture = law
     rng = np.random.default_rng(rng)
     plan = Plan(method == "sde", "white", correctors=2 * (method == "langevin"), refinement=_REFINEMENT)
     if Floor.of(eps).needs_density:  # which is that of the whole mixture

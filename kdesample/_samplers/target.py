@@ -12,6 +12,8 @@ from numba.extending import is_jitted
 from kdesample._base import checks as check
 from kdesample._base.estimator import Estimator
 from kdesample._base.types import Array, Data
+from kdesample._folding.fold import Fold
+from kdesample._folding.folded import Folded
 from kdesample._frames import Header
 from kdesample._mixture import Mixture
 
@@ -23,6 +25,8 @@ class Target(ABC):
 
     header: Header | None = None  # its columns, unless they are to be read from the starting rows
     mixture: Mixture | None = None  # the density itself, if it is a mixture
+    unfolded: Mixture | None = None  # that, or the mixture which folds to it
+    fold: Fold | None = None  # its bounds and periods, if it has any
     compiled: Any = None  # a Numba function of one point, if there is one
 
     @abstractmethod
@@ -33,6 +37,10 @@ class Target(ABC):
         """The target's columns, and a copy of the user's rows in their order."""
         header = self.header or Header.read(rows, name)[0]
         return header, header.rows(rows, name).copy()
+
+    def wrapped(self, x: Array) -> Array:
+        """Points that may have gone round a period, as the user is to see them."""
+        return x if self.fold is None else self.fold.wrapped(x)
 
     def times(self, likelihood: Likelihood) -> "Target":
         return Posterior(self, likelihood)
@@ -54,12 +62,13 @@ def as_target(given: Any, denoising: bool = False) -> Any:
     """The `Target` for what a user passed. With `denoising` it is `Diffusible`: a function is a denoiser."""
     if isinstance(given, Target):
         return given
-    if isinstance(given, Mixture):
-        return MixtureTarget(given)
     if isinstance(given, Estimator):
         given._require_fit()
-    if hasattr(given, "mixture_"):
-        return MixtureTarget(given.mixture_, given._header)
+    law = getattr(given, "_law", given)
+    if isinstance(law, Mixture):
+        return MixtureTarget(law, getattr(given, "_header", None))
+    if isinstance(law, Folded):
+        return FoldedTarget(law, getattr(given, "_header", None))
     if denoising:
         if not callable(given):
             raise TypeError(
@@ -86,7 +95,7 @@ class MixtureTarget(Diffusible):
     mixture: Mixture
 
     def __init__(self, mixture: Mixture, header: Header | None = None) -> None:
-        self.mixture = mixture
+        self.mixture = self.unfolded = mixture
         self.header = header or Header(mixture.d)
 
     def evaluate(self, x: Array) -> tuple[Array, Array]:
@@ -97,6 +106,25 @@ class MixtureTarget(Diffusible):
 
     def denoise(self, x: Array, sigma: float) -> Array:
         return self.mixture.denoise(x, sigma=sigma)
+
+
+class FoldedTarget(Diffusible):
+    """Markov chains see the folded density. Diffusion samplers go to the mixture, and fold what they get."""
+
+    def __init__(self, law: Folded, header: Header | None = None) -> None:
+        self.law = law
+        self.unfolded = law.mixture
+        self.fold = law.fold
+        self.header = header or Header(law.d)
+
+    def evaluate(self, x: Array) -> tuple[Array, Array]:
+        return self.law.evaluate(x)
+
+    def noised(self, sigma: float) -> Target:
+        return FoldedTarget(self.law.noised(sigma), self.header)
+
+    def denoise(self, x: Array, sigma: float) -> Array:
+        return self.law.denoise(x, sigma=sigma)
 
 
 class NumPyTarget(Target):
@@ -143,9 +171,11 @@ class Posterior(Target):
         self.likelihood = likelihood
         self.power = power
         self.header = prior.header
+        self.fold = prior.fold
 
     def evaluate(self, x: Array) -> tuple[Array, Array]:
         logp, score = self.prior.evaluate(x)
+        x = self.wrapped(x)
         with np.errstate(all="ignore"):  # as in `NumPyTarget`
             possible = logp > -np.inf  # elsewhere the likelihood may not even be defined
             if possible.all():

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from kdesample._base import checks as check
+from kdesample._folding.fold import Fold
+from kdesample._folding.folded import folded
 from kdesample._frames import Header
 from kdesample._mixture import Mixture
 from kdesample._saving.fields import Fields, tupled
@@ -42,7 +44,16 @@ def write_kde_params(params: dict[str, Any]) -> dict[str, Any]:
     plain["dtype"] = np.dtype(params["dtype"]).name
     plain["rng"] = write_seed(params["rng"])
     plain["risk"] = "custom" if callable(params["risk"]) else params["risk"]
+    for option in ("bounds", "periodic"):  # as lists, because JSON's keys can only be text
+        plain[option] = params[option] and [[column, *pair] for column, pair in params[option].items()]
     return plain
+
+
+def read_kde_params(params: dict[str, Any]) -> dict[str, Any]:
+    for option in ("bounds", "periodic"):
+        if params.get(option):
+            params = params | {option: {tupled(column): (low, high) for column, low, high in params[option]}}
+    return params
 
 
 def write_seed(rng: Any) -> int | None:
@@ -61,12 +72,15 @@ def write_kde(kde: Any) -> dict[str, Any]:
         "members": kde._members,
         "owners": kde._owners,
         "rows": kde._rows,
+        "fold": kde._fold and vars(kde._fold),
     }
 
 
 def read_kde(kde: Any, fields: Fields) -> None:
     """Give an unfitted `KDE` its fit."""
     mixture = kde.mixture_ = read_mixture(fields.record("mixture"))
+    kde._fold = _read_fold(fields.record("fold"), mixture.d) if fields.has("fold") else None
+    kde._law = folded(mixture, kde._fold)
     kde._header = Header(mixture.d)
     if fields.has("names"):
         kde._header = Header(mixture.d, tupled(fields.raw("names")), fields.text("library"))
@@ -78,3 +92,14 @@ def read_kde(kde: Any, fields: Fields) -> None:
     kde._rows = fields.floats("rows", None, mixture.d) if fields.has("rows") else None
     n_rows = 2**62 if kde._rows is None else len(kde._rows)
     kde._owners = fields.indices("owners", mixture.n_centres, least=-1, below=n_rows)
+
+
+def _read_fold(fields: Fields, d: int) -> Fold:
+    fold = Fold(
+        fields.floats("ends", d, 2, least=-np.inf, most=np.inf),
+        fields.array("is_periodic", "b", d),
+        fields.floats("cuts", d),
+    )
+    fields.require((fold.ends[:, 0] < fold.ends[:, 1]).all() and fold.is_folded.any(), "ends", "rise")
+    fields.require(np.isfinite(fold.ends[fold.is_periodic]).all(), "ends", "be finite for a period")
+    return fold

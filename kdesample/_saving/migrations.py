@@ -44,6 +44,7 @@ def _kde_from_1(state: Record) -> Record:
         "members": state["_members"],
         "owners": state["_owners"],
         "rows": state["_rows"],
+        "fold": None,
     }
 
 

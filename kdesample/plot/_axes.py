@@ -8,7 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from kdesample._base.types import Array
+from kdesample._folding.folded import Folded
 from kdesample._frames import Header
+from kdesample._kde import KDE
+from kdesample._mixture import Mixture
 
 # From Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, RED = "#0072B2", "#E69F00", "#D55E00"
@@ -32,6 +35,34 @@ def stacked_axes(count: int) -> list[Axes]:
 
     size = (7.5, 0.6 + 1.3 * count)
     return list(plt.subplots(count, figsize=size, sharex=True, squeeze=False, layout="constrained")[1][:, 0])
+
+
+def square_axes(count: int, margin: float) -> Array:
+    """A new figure of square axes on and under a diagonal, with None above it.
+
+    `margin` is the inches that the labels need. A layout engine would measure them all at each drawing.
+    """
+    import matplotlib.pyplot as plt
+
+    side = max(margin + 1.5 * count, 4)
+    figure = plt.figure(figsize=(side, side))
+    edges = {"left": margin / side, "bottom": margin / side, "right": 1 - 0.2 / side, "top": 1 - 0.2 / side}
+    cells = figure.add_gridspec(count, count, wspace=0.1, hspace=0.1, **edges)
+    axes = np.full((count, count), None)
+    for row, column in zip(*np.tril_indices(count), strict=True):
+        axes[row, column] = figure.add_subplot(cells[row, column])
+    return axes
+
+
+def law_of(model: Any) -> tuple[Header, Mixture | Folded]:
+    """A model's columns and its density."""
+    if isinstance(model, KDE):
+        return model._header, model._law
+    if isinstance(model, Mixture):
+        return Header(model.d), model
+    raise TypeError(
+        f"model must be a fitted KDE or a Mixture, not {type(model).__name__}; try ks.KDE().fit(rows)"
+    )
 
 
 def names_of(header: Header, positions: Sequence[int]) -> list[str]:

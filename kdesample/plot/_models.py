@@ -10,12 +10,26 @@ from matplotlib.axes import Axes
 from kdesample._aggregation.foreign import Aggregate
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Eps
+from kdesample._folding.folded import Folded
 from kdesample._frames import Header
 from kdesample._kde import KDE
-from kdesample._mixture import Mixture
-from kdesample.plot._axes import BLUE, BLUES, INK, ORANGE, axes_or_new, choose, framed, label, legend, window
+from kdesample._law import Law
+from kdesample.plot._axes import (
+    BLUE,
+    BLUES,
+    INK,
+    ORANGE,
+    axes_or_new,
+    choose,
+    framed,
+    label,
+    law_of,
+    legend,
+    window,
+)
+from kdesample.plot._grid import Grid, lattice
 
-_CURVE, _SURFACE, _ARROWS = 600, 128, 19  # grid points along each axis
+_ARROWS = 19  # along each axis
 
 
 def density(model: Any, *, sigma: float = 0.0, columns: Any = None, ax: Axes | None = None) -> Axes:
@@ -33,11 +47,11 @@ def density(model: Any, *, sigma: float = 0.0, columns: Any = None, ax: Axes | N
 
     Examples
     --------
-    >>> density(Mixture([-2.0, 2.0], 0.25), sigma=0.5).get_title()
+    >>> density(ks.Mixture([-2.0, 2.0], 0.25), sigma=0.5).get_title()
     'Density at noise 0.5'
     """
     shown, ax = _staged(model, sigma, columns, ax)
-    grid = _Grid.of(shown, ax)
+    grid = Grid.of(shown, ax)
     if shown.d == 1:
         (x,) = grid.axes
         heights = np.exp(grid.logp)
@@ -68,16 +82,16 @@ def score(
     if not hasattr(model, "grad_logpdf"):
         raise TypeError(f"{type(model).__name__} has no score to draw; pass a KDE, a Mixture or a target")
     shown, ax = _staged(model, sigma, columns, ax)
-    if isinstance(shown, Mixture):
+    if isinstance(shown, Law):
         field = _Field(partial(shown.regularized_score, eps=eps), shown.log_floor(eps))
     elif check.is_auto(eps, "eps"):
         field = _Field(shown.grad_logpdf, -np.inf)
     else:
         raise ValueError("only a KDE or a Mixture has a floor; leave eps out")
     if shown.d == 1:
-        _score_curve(ax, _Grid.of(shown, ax), field)
+        _score_curve(ax, Grid.of(shown, ax), field)
     else:
-        _score_arrows(ax, _Grid.of(shown, ax), field, shown.grad_logpdf(shown.sample(200, rng=0)))
+        _score_arrows(ax, Grid.of(shown, ax), field, shown.grad_logpdf(shown.sample(200, rng=0)))
     ax.set_title(f"Score at noise {sigma:.3g}" if sigma else "Score")
     legend(ax)
     return ax
@@ -105,43 +119,24 @@ def weights(model: KDE | Aggregate, *, ax: Axes | None = None) -> Axes:
 
 def _staged(model: Any, sigma: float, columns: Any, ax: Axes | None) -> tuple[Any, Axes]:
     """The noised model of the chosen columns, and axes that frame it."""
-    header, model = (model._header, model.mixture_) if isinstance(model, KDE) else (None, model)
+    header, model = law_of(model) if isinstance(model, KDE) else (None, model)
     if not all(hasattr(model, name) for name in ("d", "logpdf", "sample")):
         raise TypeError(
             f"model must be a fitted KDE, a Mixture, an Aggregate or a target, not {type(model).__name__}; "
             "plot.compare draws rows"
         )
     positions, labels = choose(header or Header(model.d), columns)
-    if isinstance(model, Mixture):
+    if isinstance(model, Law):
         model = model.marginal(positions).noised(sigma)
     elif sigma or positions != list(range(model.d)):
         raise ValueError("only a KDE or a Mixture can be drawn under noise, or in some of its columns")
-    return model, framed(ax, window(model.sample(4000, rng=0)), labels)
+    limits = window(model.sample(4000, rng=0))
+    if isinstance(model, Folded):
+        limits = limits.clip(model.fold.ends[:, :1], model.fold.ends[:, 1:])
+    return model, framed(ax, limits, labels)
 
 
-def _lattice(axes: list[Array]) -> Array:
-    return np.column_stack([coordinate.ravel() for coordinate in np.meshgrid(*axes)])
-
-
-class _Grid(NamedTuple):
-    """The log-density across the axes, with one array axis for each column."""
-
-    axes: list[Array]
-    logp: Array
-
-    @classmethod
-    def of(cls, model: Any, ax: Axes) -> "_Grid":
-        size = _CURVE if model.d == 1 else _SURFACE
-        axes = [np.linspace(*limits, size) for limits in (ax.get_xlim(), ax.get_ylim())[: model.d]]
-        return cls(axes, model.logpdf(_lattice(axes)).reshape((size,) * model.d))
-
-    @property
-    def heights(self) -> Array:
-        """The density as a share of its highest value here."""
-        return np.exp(self.logp - self.logp.max())
-
-
-def _shade(ax: Axes, grid: _Grid) -> None:
+def _shade(ax: Axes, grid: Grid) -> None:
     """Contours at even steps of the density's root, which keeps light modes visible beside heavy ones."""
     levels = np.linspace(0.1, 1, 10)
     ax.contourf(*grid.axes, np.sqrt(grid.heights), levels, colors=BLUES(levels[1:]), zorder=0)
@@ -158,7 +153,7 @@ def _hatch(ax: Axes, x: Any = (), where: Any = None) -> None:
     ax.fill_between(x, 0, 1, where, transform=ax.get_xaxis_transform(), label="under the floor", **style)
 
 
-def _score_curve(ax: Axes, grid: _Grid, field: _Field) -> None:
+def _score_curve(ax: Axes, grid: Grid, field: _Field) -> None:
     (x,) = grid.axes
     across = ax.get_xaxis_transform()
     ax.fill_between(x, 0.4 * grid.heights, transform=across, color=BLUES(0.5), lw=0, label="density")
@@ -169,11 +164,11 @@ def _score_curve(ax: Axes, grid: _Grid, field: _Field) -> None:
     label(ax, "", "score")
 
 
-def _score_arrows(ax: Axes, grid: _Grid, field: _Field, typical_scores: Array) -> None:
+def _score_arrows(ax: Axes, grid: Grid, field: _Field, typical_scores: Array) -> None:
     _shade(ax, grid)
     ax.fill_between([], [], color=BLUES(0.7), lw=0, label="density")
     spans = np.array([axis[-1] - axis[0] for axis in grid.axes])
-    points = _lattice([np.linspace(axis[0], axis[-1], 2 * _ARROWS + 1)[1::2] for axis in grid.axes])
+    points = lattice([np.linspace(axis[0], axis[-1], 2 * _ARROWS + 1)[1::2] for axis in grid.axes])
     # The gradient with respect to shares of each axis is the one that crosses the drawn contours squarely.
     arrows = field.score(points) * spans
     typical = np.sqrt(np.square(typical_scores * spans).sum(axis=1).mean())

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -45,3 +46,22 @@ def test_grid_search_over_a_pipeline_agrees_with_scikit_learn(rng):
     )
     assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
     assert_allclose(ours.score_samples(rows), theirs.score_samples(rows))
+
+
+def test_weights_and_groups_pass_through_a_search_and_a_pipeline(rng):
+    groups = np.repeat(np.arange(30), 4)
+    rows = rng.normal(size=(30, 1))[groups] + 0.01 * rng.normal(size=(120, 1))
+    weights = rng.uniform(1, 3, 120)
+    scores = []
+    for train, test in GroupKFold(2).split(rows, groups=groups):
+        kde = ks.KDE().fit(rows[train], sample_weight=weights[train], groups=groups[train])
+        scores.append(kde.logpdf(rows[test]) @ weights[test])
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(make_pipeline("passthrough", ks.KDE()), {"kde__folds": [5]}, cv=GroupKFold(2))
+        assert_allclose(search.fit(rows, sample_weight=weights, groups=groups).best_score_, np.mean(scores))
+
+        renamed = clone(ks.KDE(0.3).set_fit_request(sample_weight="mass", groups=False))
+        fitted = make_pipeline(renamed).fit(rows, mass=weights)
+        assert_allclose(fitted[-1].mean(), weights @ rows / weights.sum())
+        with pytest.raises(TypeError, match="takes no 'groups'"):
+            renamed.set_score_request(groups=True)

@@ -9,12 +9,13 @@ import numpy as np
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Eps, Seed
 from kdesample._floor import Floor
+from kdesample._folding.fold import Fold
 from kdesample._samplers.diffusion.noised import Noised, noised_of
 from kdesample._samplers.diffusion.schedules import checked_levels, schedule_of
 from kdesample._samplers.diffusion.solvers import SOLVERS, euler
 from kdesample._samplers.mcmc.moves import MALA, MOVES, ULA
 from kdesample._samplers.run import Job, Run, Sampler, Stretch
-from kdesample._samplers.target import Diffusible, MixtureTarget, as_target
+from kdesample._samplers.target import Diffusible, FoldedTarget, MixtureTarget, as_target
 
 _RTOL = 1e-4
 
@@ -133,7 +134,7 @@ def diffuse(
     if (correctors or stochastic) and plan.solver == "multistep":
         raise ValueError("solver='multistep' cannot follow a path that noise interrupts; use 'heun' or 'rk4'")
     solve = make_solver()
-    target = as_target(target, denoising=True)
+    target, fold = _unfolded(as_target(target, denoising=True), sigma)
     header, z = target.read(z, "z")
     # A stream of its own, since the caller may well have drawn z from the same seed.
     generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
@@ -166,7 +167,15 @@ def diffuse(
             x = noised.relax(x, goal, corrector, size, correctors, generator)
         return x
 
-    return _descend(noised, start, levels, step, save_every, header.names)
+    return _descend(noised, start, levels, step, save_every, header.names, fold)
+
+
+def _unfolded(target: Diffusible, sigma: float | None = None) -> tuple[Any, Fold | None]:
+    """What to take the noise away from, and any fold to apply to the result."""
+    if not isinstance(target, FoldedTarget):
+        return target, None
+    target.noised(sigma or 0.0)  # which refuses to start from noisy data
+    return MixtureTarget(target.law.mixture, target.header), target.fold
 
 
 def _roughened(target: Diffusible) -> Diffusible:
@@ -263,7 +272,7 @@ def annealed_langevin(
     -------
     Run
     """
-    target = as_target(target, denoising=True)
+    target, fold = _unfolded(as_target(target, denoising=True))
     header, x = target.read(x0, "x0")
     generator = np.random.default_rng(rng)
     move = MOVES[check.choice(method, "method", ("ula", "mala") if target.mixture else ("ula",))]
@@ -278,7 +287,7 @@ def annealed_langevin(
     def step(x: Array, level: float, goal: float) -> Array:
         return noised.relax(x, goal, move, step_size, n_steps, generator)
 
-    return _descend(noised, noised.from_data(x), np.r_[np.inf, levels], step, save_every, header.names)
+    return _descend(noised, noised.from_data(x), np.r_[np.inf, levels], step, save_every, header.names, fold)
 
 
 def _descend(
@@ -288,11 +297,15 @@ def _descend(
     step: Callable[[Array, float, float], Array],
     save_every: int | None,
     names: Any,
+    fold: Fold | None,
 ) -> Job:
     """A job that takes `step` from each level to the next."""
     kept = np.zeros(len(levels), bool)
     if save_every is not None:
         kept[:: check.count(save_every, "save_every", 1)] = kept[-1] = True
+
+    def to_data(x: Array) -> Array:
+        return noised.to_data(x) if fold is None else fold(noised.to_data(x))
 
     def stretches() -> Generator[Stretch, None, Run]:
         x = start
@@ -302,10 +315,10 @@ def _descend(
                     x = step(x, float(levels[i - 1]), level)
             if not np.isfinite(x).all():
                 raise FloatingPointError(f"the run blew up at step {i}, at level {level:.3g}; raise n_steps")
-            saved = noised.to_data(x)[:, None] if kept[i] else np.empty((len(x), 0, x.shape[1]))
+            saved = to_data(x)[:, None] if kept[i] else np.empty((len(x), 0, x.shape[1]))
             yield Stretch(bool(i) / max(len(levels) - 1, 1), saved)
         return Run(
-            noised.to_data(x),
+            to_data(x),
             noised.n_evals,
             float(noised.under_floor.sum() / max(len(x), 1)),
             float(np.mean(noised.acceptances)) if noised.acceptances else None,

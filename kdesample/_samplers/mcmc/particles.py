@@ -26,11 +26,11 @@ class Mover:
 
     def __init__(self, prior: Target, x: Array, rng: np.random.Generator) -> None:
         self.rng = rng
-        if prior.mixture is None:
+        if prior.unfolded is None:
             spreads = x.std(axis=0)
             self.preconditioner = Preconditioner.diagonal(np.where(spreads > 0, spreads, 1))
         else:
-            self.preconditioner = Preconditioner.of_kernels(prior.mixture)
+            self.preconditioner = Preconditioner.of_kernels(prior.unfolded)
         d = int(self.preconditioner.moving.sum())
         self.n_steps = math.ceil(6 * d ** (1 / 3))  # about three times as long as MALA takes to forget
         self.step_sizes = np.array([d ** (-1 / 3)])
@@ -45,7 +45,7 @@ class Mover:
             chains.skip(1)
         self.n_evals += chains.n_evals
         self.acceptance = chains.acceptance
-        return chains.x
+        return target.wrapped(chains.x)
 
     def _scout(self, target: Target, x: Array) -> None:
         scouts = self._chains(target, self.rng.choice(x, _SCOUTS))

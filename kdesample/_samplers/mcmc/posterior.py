@@ -1,33 +1,38 @@
-"""Rows of a mixture times a likelihood: by resampling direct draws if enough are likely, or else by SMC."""
+"""Rows of a model times a likelihood: by resampling direct draws if enough are likely, or else by SMC."""
 
 import numpy as np
 
 from kdesample._base.types import Array
 from kdesample._calculus import log_sum, softmax
+from kdesample._folding.folded import Folded
 from kdesample._mixture import Mixture
 from kdesample._samplers.mcmc.particles import Mover
 from kdesample._samplers.mcmc.smc import MOST_DRAWS, checked_log_likelihood, smc
-from kdesample._samplers.target import Likelihood, MixtureTarget
+from kdesample._samplers.target import Likelihood, as_target
 
 _FEWEST_PARTICLES = 2000
 _TRIAL = 200_000  # draws, after which the share that is likely is known well enough to give up on
 _ROUNDS = 4  # of moves, which part the few rows that were drawn twice
 
 
-def sample_posterior(mixture: Mixture, n: int, likelihood: Likelihood, rng: np.random.Generator) -> Array:
+def sample_posterior(
+    law: Mixture | Folded, n: int, likelihood: Likelihood, rng: np.random.Generator
+) -> Array:
     if not n:
-        return np.empty((0, mixture.d))
-    rows = _resample(mixture, n, likelihood, rng)
+        return np.empty((0, law.d))
+    rows = _resample(law, n, likelihood, rng)
     if rows is None:
-        particles = smc(mixture, likelihood, max(n, _FEWEST_PARTICLES), rng=rng).samples
+        particles = smc(law, likelihood, max(n, _FEWEST_PARTICLES), rng=rng).samples
         return rng.permutation(particles)[:n]
-    prior = MixtureTarget(mixture)
+    prior = as_target(law)
     return Mover(prior, rows, rng).move(prior.times(likelihood), rows, _ROUNDS)
 
 
-def _resample(mixture: Mixture, n: int, likelihood: Likelihood, rng: np.random.Generator) -> Array | None:
+def _resample(
+    law: Mixture | Folded, n: int, likelihood: Likelihood, rng: np.random.Generator
+) -> Array | None:
     """Direct draws, chosen in proportion to the likelihood, or None if too few are likely."""
-    chosen = np.empty((n, mixture.d))
+    chosen = np.empty((n, law.d))
     batch = max(2 * n, 20_000)
     wanted = 4 * n + 100  # effective draws
     most = max(MOST_DRAWS, 100 * n)
@@ -38,7 +43,7 @@ def _resample(mixture: Mixture, n: int, likelihood: Likelihood, rng: np.random.G
     while effective < wanted:
         if drawn >= _TRIAL and effective / drawn < wanted / most:
             return None
-        draws = mixture.draw(batch, rng)[0]
+        draws = law.draw(batch, rng)[0]
         drawn += batch
         log_weights = checked_log_likelihood(likelihood, draws)
         if log_weights.max() > -np.inf:

@@ -9,7 +9,9 @@ import numpy as np
 
 from kdesample._base.types import Array, Data
 from kdesample._floor import Floor
+from kdesample._folding.fold import Fold
 from kdesample._frames import Header
+from kdesample._mixture import Mixture
 from kdesample._samplers.mcmc import warmup as warm
 from kdesample._samplers.mcmc.bounds import Bounds
 from kdesample._samplers.mcmc.chains import Chains
@@ -20,6 +22,7 @@ from kdesample._samplers.run import Run, Stretch
 from kdesample._samplers.target import Target
 
 _FEW_ACCEPTED = 0.1
+_NUDGE = 1e-3  # of a column's spread: how far inside a model's bound a start on it is moved
 
 
 class Runner:
@@ -35,7 +38,7 @@ class Runner:
         self.friction = options.checked_friction()
         self.velocities: Array | None = None
 
-        self.mixture = density.mixture
+        self.mixture = density.unfolded
         self.header, x = _read_start(x0, density)
         self.moving = np.ones(x.shape[1], bool)
         if self.mixture is not None:
@@ -45,12 +48,15 @@ class Runner:
         if self.preconditioner is not None:
             self.moving = self.preconditioner.moving
 
-        bounds = Bounds(self.header.intervals(options.bounds, "bounds"))
+        ends = self.header.intervals(options.bounds, "bounds")
+        if density.fold is not None and self.mixture is not None:
+            ends, x = _within_fold(density.fold, self.mixture, ends, x, self.header)
+        bounds = Bounds(ends)
         bounds.require_inside(x, self.header)
         self.lacks_gradient = False
         if options.likelihood is not None:
             density = density.times(options.likelihood)
-            self.lacks_gradient = not isinstance(options.likelihood(x.copy()), tuple)
+            self.lacks_gradient = not isinstance(options.likelihood(density.wrapped(x).copy()), tuple)
         if self.lacks_gradient and not self.move.adjusted:
             raise ValueError(
                 f"method={options.method!r} would ignore a likelihood with no gradient; use method='mala'"
@@ -93,7 +99,7 @@ class Runner:
             yield Stretch(steps / total, nothing)
         tally = Tally(np.column_stack([chains.positions, chains.logp]), self.schedule.n_steps)
         for steps, saved in chains.run(tally.n_steps, every, schedule=self.schedule.table(), tally=tally):
-            yield Stretch(steps / total, chains.bounds.from_free(saved[:, :, 0]))
+            yield Stretch(steps / total, chains.target.wrapped(chains.bounds.from_free(saved[:, :, 0])))
         return self._result(tuning, tally, burn_in, every)
 
     def _warm_up(self, length: int | None) -> warm.WarmUp:
@@ -136,7 +142,7 @@ class Runner:
         if not options.is_tuned:
             options = replace(options, step_size=last_step)
         return Run(
-            chains.x,
+            chains.target.wrapped(chains.x),
             chains.n_evals,
             float(chains.under_floor.sum() / max(len(chains), 1)),
             chains.acceptance,
@@ -177,3 +183,19 @@ def _read_start(x0: Data | Run, target: Target) -> tuple[Header, Array]:
         return target.read(dict(zip(x0.names, x0.samples.T, strict=True)), "x0")
     header, x = target.read(x0.samples, "x0")
     return Header(header.width, header.names or x0.names), x
+
+
+def _within_fold(fold: Fold, mixture: Mixture, ends: Array, x: Array, header: Header) -> tuple[Array, Array]:
+    """The user's bounds within a model's own, and the start within those.
+
+    A periodic column is bounded at its cut, where the density is low, so chains pass freely over the seam.
+    """
+    fold.require_inside(x, header, "x0")
+    is_given = np.isfinite(ends[:, 0]) | np.isfinite(ends[:, 1])
+    own = np.where(is_given[:, None], fold.ends, fold.window)
+    x = np.where(is_given, fold.wrapped(x), fold.unwrapped(x))
+    # A training row may lie right on a bound, which is infinitely far away for a chain.
+    inward = _NUDGE * np.minimum(np.sqrt(mixture.cov().diagonal()), fold.widths)
+    x = np.select([x == own[:, 0], x == own[:, 1]], [x + inward, x - inward], x)
+    own[~mixture.varying] = -np.inf, np.inf
+    return np.c_[np.maximum(ends[:, 0], own[:, 0]), np.minimum(ends[:, 1], own[:, 1])], x

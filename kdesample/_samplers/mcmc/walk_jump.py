@@ -52,7 +52,7 @@ def walk_jump(target: Any, x0: Data | Run, *, sigma: float, **options: Any) -> J
         # A walk goes on from where it was before its jump. Any other run is only a start.
         is_same = isinstance(x0.resume, Walk) and x0.resume.sigma == sigma
         x0 = x0.resume.run if is_same else replace(x0, resume=None)
-    if target.mixture is None:
+    if target.unfolded is None:
         options = _for_denoiser(options, x0.resume if isinstance(x0, Run) else None, sigma)
     walk = langevin.job(target.noised(sigma), x0, **options)
 

@@ -182,7 +182,7 @@ def _ignores_position(window: fisher.Window, before: Array, after: Array) -> boo
 
 def _is_noisy(chains: Chains) -> bool:
     """Whether the target gives another answer at the same point, as one from minibatches does."""
-    if chains.target.mixture is not None:
+    if chains.target.unfolded is not None:
         return False
     logp = chains.logp.copy()
     scores = chains.scores

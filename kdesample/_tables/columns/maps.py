@@ -39,7 +39,7 @@ def candidate_maps(
     # A map is coarser than its KDE, and so may flatter its own rows less.
     scores, slopes = candidate(draws, 0).map.to_scores(x)
     mapped = np.log(slopes.clip(1e-300)) - scores**2 / 2 - np.log(2 * np.pi) / 2
-    held_out = leave_one_out(model, x[:, None], owners)
+    held_out = leave_one_out(model, model.weights, x[:, None], owners)
     flattery = [weights @ np.clip(own - held_out, -3, 3) for own in (model.logpdf(x), mapped)]
     optimism = max(min(flattery), 0) + 1 / len(x)
     return [
