@@ -1,9 +1,11 @@
-"""Make the figures of docs/teaching.md. The explorer's comes from benchmarks/explorer.py --screenshot."""
+"""Make the figures of teaching.md and density.md. benchmarks/explorer.py --screenshot makes the explorer's."""
 
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
+from scipy import stats
 
 import kdesample as ks
 
@@ -48,5 +50,23 @@ def main(folder=FIGURES):
         draw().savefig(folder / f"{draw.__name__}.png", dpi=100)
 
 
+def corner():
+    rng = np.random.default_rng(0)
+    options = {"bounds": {"fraction": (0, 1), "mass": (0, None)}, "periodic": {"angle": (0, 360)}}
+    models = []
+    for shift in (0, 1):
+        z = rng.normal(size=(4, 5000)) + rng.normal(size=5000)
+        u = stats.norm.cdf(z / np.sqrt(2))
+        rows = {
+            "fraction": u[0] ** (2 - shift),
+            "mass": -np.log(u[1]),
+            "angle": 30 * z[2] + 120 * shift,
+            "height": 3 * shift + z[3] + 0.3 * z[0] ** 2,
+        }
+        models.append(ks.KDE(**options).fit(pd.DataFrame(rows)))
+    ks.plot.corner(models, labels=["before", "after"])[0, 0].figure.savefig(FIGURES / "corner.png", dpi=90)
+
+
 if __name__ == "__main__":
     main()
+    corner()

@@ -231,8 +231,8 @@ class KDE(Saved):
     def probability(self, lower: Data = None, upper: Data = None) -> Array:
         """The probability (m,) of each box. Ends may be infinite, and default to that.
 
-        It is exact for diagonal kernels, and for boxes that cut only one column. Otherwise it takes about a
-        millisecond, and errs by about 1e-4 or less in up to ten columns.
+        It is exact for diagonal kernels, and for boxes that cut only one column. Otherwise it takes a few
+        milliseconds, and is within about 5e-4.
         """
         low = self._box_end(lower, "lower", -np.inf)
         high = self._box_end(upper, "upper", np.inf)

@@ -27,7 +27,8 @@ def box_probability(law: Law, lower: Array, upper: Array) -> Array:
             upper = np.ascontiguousarray(upper[:, cut])
     if isinstance(law, Folded):
         # A constant column may lie right on its bound, and has no images to leave out.
-        ends = np.where(law.mixture.covariances.any(axis=(0, 1))[:, None], law.fold.ends, [-np.inf, np.inf])
+        variances = law.mixture.covariances[0].diagonal()
+        ends = np.where(variances[:, None] > 0, law.fold.ends, [-np.inf, np.inf])
         lower = lower.clip(*ends.T)
         upper = upper.clip(*ends.T)
 

@@ -97,7 +97,7 @@ class Fold:
     def unwrapped(self, x: Array) -> Array:
         """A copy, with each periodic column in the period that starts at its cut."""
         x = self.wrapped(x)
-        for k in np.flatnonzero(self.is_periodic):
+        for k in np.flatnonzero(self.is_periodic).tolist():
             x[..., k] = self.unwrapped_column(k, x[..., k])
         return x
 

@@ -1,5 +1,6 @@
 """What all pictures share: colours, the choice of columns, the window and the labels."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,7 +50,7 @@ def square_axes(count: int, margin: float) -> Array:
     edges = {"left": margin / side, "bottom": margin / side, "right": 1 - 0.2 / side, "top": 1 - 0.2 / side}
     cells = figure.add_gridspec(count, count, wspace=0.1, hspace=0.1, **edges)
     axes = np.full((count, count), None)
-    for row, column in zip(*np.tril_indices(count), strict=True):
+    for column, row in itertools.combinations_with_replacement(range(count), 2):
         axes[row, column] = figure.add_subplot(cells[row, column])
     return axes
 

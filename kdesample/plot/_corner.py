@@ -113,7 +113,7 @@ def _framed(limits: Array, names: Sequence[str]) -> Array:
     ticks = [_ticks(low, high) for low, high in limits]
     longest = max(len(text) for _, texts in ticks for text in texts)
     axes = square_axes(len(names), 0.5 + 0.075 * longest)
-    for row, column in zip(*np.tril_indices(len(names)), strict=True):
+    for column, row in itertools.combinations_with_replacement(range(len(names)), 2):
         ax = axes[row, column]
         is_bottom = row == len(names) - 1
         is_left = column == 0 and row > 0
