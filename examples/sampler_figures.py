@@ -27,8 +27,8 @@ SAMPLERS = {
         ("MALA", ks.langevin, {"method": "mala"}, CHAIN_STEPS),
         ("underdamped", ks.langevin, {"method": "underdamped"}, CHAIN_STEPS),
         ("walk-jump, sigma = 2", ks.walk_jump, {"sigma": 2}, CHAIN_STEPS),
-        ("annealed ULA", ks.annealed_langevin, {}, [1, 3, 10, 30, 100]),
-        ("annealed MALA", ks.annealed_langevin, {"method": "mala", "step_size": 0.7}, [1, 3, 10, 30, 100]),
+        ("annealed ULA", ks.annealed_langevin, {}, [1, 3, 10, 30]),
+        ("annealed MALA", ks.annealed_langevin, {"method": "mala", "step_size": 0.7}, [1, 3, 10, 30]),
     ],
     "Diffusion": [
         ("flow, RK4", ks.probability_flow, {}, STEPS[:7]),

@@ -1,4 +1,4 @@
-"""Make the figures of teaching.md and density.md. benchmarks/explorer.py --screenshot makes the explorer's."""
+"""The figures of teaching.md and density.md. The explorer's is by benchmarks/explorer.py --screenshot."""
 
 from pathlib import Path
 

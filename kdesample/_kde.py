@@ -255,7 +255,7 @@ class KDE(Saved):
         """The density above which this share of the mass lies, or an array of them for a list.
 
         `pdf(x) >= level(0.9)` is the smallest region that holds 90%. That share has a standard error of
-        at most 0.001 in up to three columns, and 0.003 in more.
+        at most 0.002.
         """
         return np.exp(_probability.levels(self._law, check.probabilities(mass, "mass")))[()]
 

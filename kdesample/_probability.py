@@ -12,6 +12,7 @@ from kdesample._kernels.threads import for_slices
 from kdesample._law import Law
 from kdesample._mixture import Mixture
 
+_DRAWS = 2**16
 _FARTHEST = 40  # deviations of a kernel, beyond which no mass is left
 
 
@@ -73,8 +74,9 @@ def quantiles(law: Mixture | Folded, shares: Array) -> Array:
     return np.select([shares == 0, shares == 1], support.tolist(), found)
 
 
-def levels(law: Law, masses: Array, draws: Array | None = None) -> Array:
+def levels(law: Mixture | Folded, masses: Array, draws: Array | None = None) -> Array:
     """The log-densities above which these shares of the mass lie, from the law's `draws` or seeded ones."""
     if draws is None:
-        draws = law.sample(2**18 if law.d <= 3 else 2**15, rng=0)  # grids make few columns cheap
-    return np.where(masses < 1, np.quantile(law.logpdf(draws), 1 - masses), -np.inf)
+        draws = law.sample(_DRAWS, rng=0)
+    rough = law.with_precision(np.float64, 1e-4)  # which is still far finer than the draws
+    return np.where(masses < 1, np.quantile(rough.logpdf(draws), 1 - masses), -np.inf)

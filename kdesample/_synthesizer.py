@@ -1,22 +1,22 @@
 """`Synthesizer`: real tables in, new rows out."""
 
-import contextlib
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from kdesample._base import checks as check
-from kdesample._base.progress import progress
 from kdesample._base.types import Array, Data, Eps, Seed
 from kdesample._floor import Floor
+from kdesample._frames import is_frame
 from kdesample._kde import describe_weights
 from kdesample._samplers.generate import METHODS
 from kdesample._saving.fields import Fields
 from kdesample._saving.saved import Saved
 from kdesample._saving.tables import read_synthesizer, write_synthesizer, write_synthesizer_params
 from kdesample._tables.cells.cells import Cells, joined
+from kdesample._tables.cells.classes import Classes, extended
 from kdesample._tables.cells.filling import filled_with
 from kdesample._tables.cells.from_native import place_of
 from kdesample._tables.cells.table import Table
@@ -24,15 +24,17 @@ from kdesample._tables.cells.to_native import with_columns, write_cells
 from kdesample._tables.columns.kinds import KINDS, REPLACED
 from kdesample._tables.columns.reading import ColumnOptions
 from kdesample._tables.joint.completing import imputed, log_densities
+from kdesample._tables.joint.conditions import for_all_rows, for_each_row
+from kdesample._tables.joint.core import LOG_AGAINST_RULE
 from kdesample._tables.joint.describing import column_notes, node_weights
+from kdesample._tables.joint.finishing import Drawn
 from kdesample._tables.joint.fitting import fit_table
 from kdesample._tables.joint.model import TableModel
-from kdesample._tables.joint.populating import Populator
+from kdesample._tables.joint.sampling import Draw, Piece, sample_cells
 from kdesample._tables.text.parsing import spelled_columns
 
 MOST_COLUMNS = 200
 _RULES_SHOWN = 20
-_PIECE = 2_000_000  # cells that are drawn at a time
 
 
 class Synthesizer(Saved):
@@ -47,7 +49,7 @@ class Synthesizer(Saved):
     ----------
     kinds : dict, optional
         `{column: kind}` where the inferred kind is not the one that you want: "continuous", "integer",
-        "categorical" or "placeholder".
+        "date", "categorical" or "placeholder".
     bounds : dict, optional
         `{column: (lower, upper)}`, with None for an end that you leave alone. A column that is never
         negative stays so, unless its lower bound says otherwise.
@@ -101,12 +103,17 @@ class Synthesizer(Saved):
         self.rules = rules
         self.rng = rng
 
-    def fit(self, table: Data, y: Any = None) -> Self:
-        """Fit to a pandas or Polars frame, or to an array. `y` is ignored."""
+    def fit(self, table: Data, y: Any = None, sample_weight: Data = None) -> Self:
+        """Fit to a pandas or Polars frame, or to an array. `y` is ignored.
+
+        `sample_weight` is a survey's weight for each row, or its count. New rows follow the weighted law.
+        """
         table = Table.of(table)
         columns = table.columns
-        if not columns or len(columns[0]) < 2:
-            raise ValueError("the table needs at least 2 rows and 1 column")
+        if not columns:  # in the words that scikit-learn's checks require
+            raise ValueError("the table has 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required.")
+        if len(table) < 2:
+            raise ValueError(f"the table needs at least 2 rows, and has {len(table)} sample(s)")
         if len(columns) > MOST_COLUMNS:
             raise ValueError(f"the table has {len(columns):,} columns, over the limit of {MOST_COLUMNS}")
         kinds = self.kinds or {}
@@ -120,7 +127,7 @@ class Synthesizer(Saved):
             columns = spelled_columns(columns, kinds)
         options = ColumnOptions(kinds, bounds, periodic)
         rules = () if self.rules is None else self.rules
-        self._model, fit = fit_table(columns, options, rules, np.random.default_rng(self.rng))
+        self._model, fit = fit_table(columns, sample_weight, options, rules, np.random.default_rng(self.rng))
         self._library = table.library
         if fit is None:
             self.bandwidths_, self.weights_ = node_weights(self._model)
@@ -132,6 +139,37 @@ class Synthesizer(Saved):
         ]:
             print(f"kdesample: identifying cells become placeholders in {', '.join(hidden)}", file=sys.stderr)
         return self
+
+    def fit_resample(self, X: Data, y: Data) -> tuple[Data, Data]:
+        """Fit to the rows and their classes, and add new rows until every class is as large as the largest.
+
+        As with imbalanced-learn's samplers, the real rows come first, and types are kept.
+        """
+        table = Table.of(X)
+        classes = Classes.of(y, table)
+        kinds = {**(self.kinds or {}), classes.cells.name: "categorical"}
+        joint = type(self)(**self.get_params()).set_params(kinds=kinds)
+        joint.fit(classes.beside(table))
+        vars(self).update(vars(joint) | self.get_params())
+        rng = np.random.default_rng(self.rng)
+        new = [
+            batch.columns[:-1]
+            for label, size in classes.lacking()
+            for batch in self.batches(size, given={classes.cells.name: label}, rng=rng)
+        ]
+        return extended(table, new), classes.extended(y)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns."""
+        return len(self._model.columns)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The columns' names, after a fit to a frame."""
+        if self._library == "numpy":
+            raise AttributeError("the model was fitted without column names")
+        return np.fromiter(self.kinds_, object)
 
     @property
     def kinds_(self) -> dict[Any, str]:
@@ -163,9 +201,9 @@ class Synthesizer(Saved):
 
     def sample(
         self,
-        n: int = 1,
+        n: int | None = None,
         *,
-        given: Mapping[Any, Any] | None = None,
+        given: Any = None,
         method: str = "direct",
         eps: Eps = "auto",
         rng: Seed = None,
@@ -174,22 +212,22 @@ class Synthesizer(Saved):
 
         Parameters
         ----------
-        given : dict, optional
-            `{column: value}` for the rows to have. The other columns are drawn given those. None is a gap.
+        n : int, default 1
+            With a frame as `given`, its number of rows.
+        given : dict or frame, optional
+            `{column: wanted}`, where that is a value, None for a gap, a `slice(low, high)` that includes both
+            ends, or a list of any of those. Or a frame of some columns, which gets one new row for each of
+            its own. The other columns are drawn given those.
         method, eps
             As for `KDE.sample`. The sampler moves the core's numeric columns, and the others follow.
         """
-        size = check.sample_size(n, 3 * len(self._model.columns))
-        batches = [
-            batch.columns for batch in self.batches(size, given=given, method=method, eps=eps, rng=rng)
-        ]
-        return Table([joined(parts) for parts in zip(*batches, strict=True)], self._library).to_native()
+        return self._sample(n, given, method, eps, rng, self._draw_here)
 
     def batches(
         self,
-        n: int = 1,
+        n: int | None = None,
         *,
-        given: Mapping[Any, Any] | None = None,
+        given: Any = None,
         method: str = "direct",
         eps: Eps = "auto",
         rng: Seed = None,
@@ -198,26 +236,49 @@ class Synthesizer(Saved):
 
         Each batch's `to_native()` is the kind of table that was fitted. There is always at least one.
         """
-        n = check.count(n, "n")
+        return self._batches(n, given, method, eps, rng, self._draw_here)
+
+    def _draw_here(self, pieces: Iterable[Piece]) -> Iterator[tuple[Piece, Drawn]]:
+        return ((piece, piece.draw(self._model)) for piece in pieces)
+
+    def _sample(self, n: int | None, given: Any, method: str, eps: Eps, rng: Seed, draw: Draw) -> Data:
+        check.sample_size(n or 0, 3 * self.n_features_in_)
+        batches = [batch.columns for batch in self._batches(n, given, method, eps, rng, draw)]
+        return Table([joined(parts) for parts in zip(*batches, strict=True)], self._library).to_native()
+
+    def _batches(
+        self, n: int | None, given: Any, method: str, eps: Eps, rng: Seed, draw: Draw
+    ) -> Iterator[Table]:
         check.choice(method, "method", METHODS)
-        columns = self._model.columns
-        fixed = {}
-        for name, value in (given or {}).items():
-            if np.ndim(value):
-                raise ValueError(f"given takes one value for column {name!r}, not {value!r}")
-            j = place_of(name, list(self.kinds_))
-            fixed[j] = columns[j].parsed(Cells.of_objects(name, [value]))
         Floor.of(eps)  # a wrong one is refused even where no score is needed
-        populator = Populator(self._model, fixed, np.random.default_rng(rng))
-        pieces = in_pieces(n, len(columns), method)
-        return (Table(populator.cells(size, start, method, eps), self._library) for start, size in pieces)
+        if is_frame(given) or isinstance(given, Table):
+            table = Table.of(given)
+            if n not in (None, len(table)):
+                raise ValueError(f"n is {n!r}, but given has {len(table):,} rows; leave n out")
+            if method != "direct":
+                raise ValueError(
+                    f"a frame as given is drawn directly, so it cannot go with method={method!r}"
+                )
+            n = len(table)
+            condition = for_each_row(self._model, table.columns)
+        elif given is None or hasattr(given, "items"):
+            n = check.count(1 if n is None else n, "n")
+            condition = for_all_rows(self._model, {} if given is None else given)
+        else:
+            raise TypeError(f"given must be a dict or a frame, not {type(given).__name__}")
+        pieces = sample_cells(self._model, condition, n, method, eps, np.random.default_rng(rng), draw)
+        return (Table(columns, self._library) for columns in pieces)
 
     def _matched(self, data: Data) -> tuple[Table, list[Cells]]:
         """The table of the model's columns, and those with their text parsed."""
         table = Table.of(data, only=list(self.kinds_))
-        if len(table.columns) != (width := len(self.kinds_)):
+        width = self.n_features_in_
+        if len(table.columns) != width:  # in the words that scikit-learn's checks require
             hint = "; is it transposed?" if len(table) == width else ""
-            raise ValueError(f"the table has shape {np.shape(data)}, but the model needs (m, {width}){hint}")
+            raise ValueError(
+                f"X has {len(table.columns)} features, but Synthesizer is expecting {width} features "
+                f"as input{hint}"
+            )
         pairs = zip(self._model.columns, table.columns, strict=True)
         return table, [column.parsed(cells) for column, cells in pairs]
 
@@ -228,32 +289,54 @@ class Synthesizer(Saved):
         popular value contributes its probability, and a rounded number its probability over the rounding
         step. A row that breaks a rule gets a tiny density.
         """
-        return log_densities(self._model, self._matched(table)[1])
+        total, impossible = log_densities(self._model, self._matched(table)[1])
+        return np.where(impossible, -np.inf, total)
 
-    def score(self, table: Data, y: Any = None) -> float:
-        """The total log-likelihood, as in scikit-learn."""
-        return float(self.logpdf(table).sum())
+    def score_samples(self, X: Data) -> Array:
+        """`logpdf`, but an impossible row only gets a tiny density, so that a fold with one can be ranked."""
+        total, impossible = log_densities(self._model, self._matched(X)[1])
+        return total + LOG_AGAINST_RULE * impossible
 
-    def impute(self, table: Data, *, rng: Seed = None) -> Data:
+    def score(self, table: Data, y: Any = None, sample_weight: Data = None) -> float:
+        """The total of `score_samples`, as in scikit-learn."""
+        return check.weighted_total(self.score_samples(table), sample_weight)
+
+    def impute(self, table: Data, *, columns: Any = None, rng: Seed = None) -> Data:
         """A copy of the table with each gap filled by a draw given the rest of its row.
 
-        Gaps stay where a rule requires them, and in the columns that are replaced by placeholders. Call it
-        again for multiple imputation.
+        `columns` names those to fill, and is all of them by default. Gaps stay where a rule requires them,
+        and in the columns that are replaced by placeholders. Call it again for multiple imputation.
         """
         matched, read = self._matched(table)
         found = matched.columns
-        columns = self._model.columns
-        drawn = imputed(self._model, read, np.random.default_rng(rng))
         filled = {
-            found[j].name: filled_with(found[j], read[j], drawn[j])
-            for j, column in enumerate(columns)
-            if not column.replaced and (read[j].missing & ~drawn[j].missing).any()
+            found[j].name: filled_with(found[j], read[j], drawn)
+            for j, drawn in self._fillings(read, columns, rng).items()
         }
         if matched.library == "numpy":  # an array has one type, which the filled columns must take too
             return write_cells(
                 "numpy", [filled.get(c.name, c).with_source(dtype=c.source.dtype) for c in found]
             )
+        if matched.library is None:
+            return Table([filled.get(cells.name, cells) for cells in found])
         return with_columns(matched.library, table, filled)
+
+    def _fillings(self, read: Sequence[Cells], columns: Any, rng: Seed) -> dict[int, Cells]:
+        """Draws for each column that gets any."""
+        own = self._model.columns
+        wanted = [j for j, column in enumerate(own) if not column.replaced]
+        if columns is not None:
+            names = list(self.kinds_)
+            wanted = [place_of(name, names) for name in ([columns] if np.isscalar(columns) else columns)]
+            if hidden := [own[j].name for j in wanted if own[j].replaced]:
+                raise ValueError(f"column {hidden[0]!r} is replaced by placeholders, so it cannot be filled")
+        drawn = imputed(self._model, read, wanted, np.random.default_rng(rng))
+        return {j: drawn[j] for j in wanted if (read[j].missing & ~drawn[j].missing).any()}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _write_params(self) -> dict[str, Any]:
         return write_synthesizer_params(self.get_params())
@@ -263,12 +346,3 @@ class Synthesizer(Saved):
 
     def _read_fit(self, fields: Fields) -> None:
         read_synthesizer(self, fields)
-
-
-def in_pieces(n: int, columns: int, method: str) -> Iterator[tuple[int, int]]:
-    """The starts and sizes of the pieces of n rows, under a progress bar. Sobol points cannot be split."""
-    size = {"direct": _PIECE // columns, "sobol": max(n, 1)}.get(method, 2**14)
-    with progress(n, "sampling") if n > size else contextlib.nullcontext(lambda done: None) as tick:
-        for start in range(0, max(n, 1), size):
-            yield start, min(size, n - start)
-            tick(size)

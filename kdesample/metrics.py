@@ -97,10 +97,14 @@ def kernel_stein_discrepancy(x: Data, target: Any, *, bandwidth: float | None = 
     `target` is anything that `langevin` takes.
     """
     target = as_target(target)
+    if target.fold is not None:
+        raise ValueError(
+            "Stein's identity does not hold at a model's bounds or periods; use mmd on its draws"
+        )
     x, scores = _scores(target, x)
     if len(x) < 2:
         raise ValueError(f"x has {len(x)} rows, but needs at least 2")
-    if mixture := target.unfolded:
+    if mixture := target.mixture:
         x = x[:, mixture.varying]
         scores = scores[:, mixture.varying]
     n, d = x.shape

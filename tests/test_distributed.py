@@ -4,10 +4,12 @@ import os
 import signal
 import threading
 import time
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from known_tables import people
 from numpy.testing import assert_allclose, assert_array_equal
 from truth import assert_same_law, penguins
 
@@ -18,6 +20,18 @@ ADDRESSES = {
     "dashboard_address": None,
     "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
 }
+
+
+def check_a_synthesizer(client):
+    table = people(150).assign(email=[f"u{k}@example.org" for k in range(150)])
+    model = ks.Synthesizer().fit(table)
+    remote = ks.Distributed(model, client)
+    with mock.patch("kdesample._tables.joint.sampling._PIECE", 800):
+        for options in ({"n": 550, "given": {"height": slice(165, None)}}, {"given": table[["group"]]}):
+            new = remote.sample(rng=0, **options)
+            pd.testing.assert_frame_equal(new, model.sample(rng=0, **options))
+            assert new.email.is_unique and new.height.is_unique
+    assert_allclose(remote.logpdf(table), model.logpdf(table))
 
 
 def test_a_cluster_agrees_with_the_local_model():
@@ -47,6 +61,7 @@ def test_a_cluster_agrees_with_the_local_model():
         chains = remote.sample(9000, method="langevin", rng=0).to_numpy()
         assert_same_law(chains, kde.sample(20_000, rng=1).to_numpy())
         assert len(np.unique(chains, axis=0)) == 9000
+        check_a_synthesizer(client)
 
         with pytest.raises(ValueError, match="sigma"):
             remote.logpdf(x, sigma=-1)

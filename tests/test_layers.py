@@ -18,7 +18,7 @@ LAYERS = [
         "_loading",
         "_distributed",
     ],
-    ["_synthesizer"],
+    ["_synthesizer", "_cluster"],
     ["_kde"],
     ["_saving"],
     ["_tables.report"],

@@ -13,6 +13,7 @@ from kdesample._aggregation.rules import Density, Risk, Rule, weigh
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Seed
 from kdesample._calculus import log_sum
+from kdesample._folding.folded import Folded
 from kdesample._frames import Header
 from kdesample._law import Law
 from kdesample._mixture import Mixture, combine
@@ -105,17 +106,24 @@ class Aggregate:
         return self.header.width
 
     @cached_property
-    def mixture_(self) -> Mixture:
-        """The same density, if every member in use is a model of this package. Any sampler then takes it."""
+    def _law(self) -> Mixture | Folded:
+        """If every member in use is a model of this package, and they fold alike, any sampler takes it."""
         used = np.flatnonzero(self.weights).tolist()
-        mixtures = [member for j in used if isinstance(member := self.members[j], Mixture)]
-        if len(mixtures) < len(used):
-            raise AttributeError("an aggregate is a Gaussian mixture only if all its members are")
-        return combine(mixtures, self.weights[used])
+        laws = [self.members[j] for j in used]
+        mixtures = [law for law in laws if isinstance(law, Mixture)]
+        if len(mixtures) == len(laws):
+            return combine(mixtures, self.weights[used])
+        folded = [law for law in laws if isinstance(law, Folded)]
+        if len(folded) < len(laws) or not all(law.fold.has_same_ends(folded[0].fold) for law in folded):
+            raise AttributeError(
+                "an aggregate is a mixture only if all its members are, with the same bounds"
+            )
+        return Folded(combine([law.mixture for law in folded], self.weights[used]), folded[0].fold)
 
     @property
-    def _law(self) -> Mixture:
-        return self.mixture_
+    def mixture_(self) -> Mixture:
+        """The same density, as for a `KDE`, if every member in use is a model of this package."""
+        return self._law.mixture if isinstance(self._law, Folded) else self._law
 
     @property
     def _header(self) -> Header:

@@ -103,18 +103,18 @@ def probabilities(values: Data, name: str) -> Array:
     return array
 
 
-def groups(labels: Data, count: int) -> Array:
+def groups(labels: Data, count: int, name: str = "groups") -> Array:
     """Labels of any one type, as numbers from 0."""
     array = np.asarray(labels)
     if array.shape != (count,):
-        raise ValueError(f"groups has shape {array.shape}, but needs ({count},)")
+        raise ValueError(f"{name} has shape {array.shape}, but needs ({count},)")
     try:
         distinct, numbers = np.unique(array, return_inverse=True)
         is_whole = all(label is not None and label == label for label in distinct)
     except TypeError:
         is_whole = False
     if not is_whole:
-        raise ValueError("groups must have a label of one type for every row, and none may be missing")
+        raise ValueError(f"{name} must have a label of one type for every row, and none may be missing")
     return numbers
 
 

@@ -18,11 +18,12 @@ from kdesample._base.progress import say_compiling
 from kdesample._kde import KDE
 from kdesample._loading import load
 from kdesample._samplers import generate
-from kdesample._synthesizer import Synthesizer, in_pieces
+from kdesample._synthesizer import Synthesizer
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.table import Table
 from kdesample._tables.files.reading import Options, position, read_table
 from kdesample._tables.files.writing import format_of, write_table
+from kdesample._tables.joint.sampling import in_pieces
 from kdesample._tables.text.column import Reading
 from kdesample._tables.text.parsing import read_spelled
 

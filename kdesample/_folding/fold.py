@@ -46,6 +46,9 @@ class Fold:
             return None
         return Fold(self.ends[kept], self.is_periodic[kept], self.cuts[kept])
 
+    def has_same_ends(self, other: "Fold") -> bool:
+        return np.array_equal(self.ends, other.ends) and np.array_equal(self.is_periodic, other.is_periodic)
+
     @property
     def is_folded(self) -> Array:
         return np.isfinite(self.ends[:, 0]) | np.isfinite(self.ends[:, 1])
@@ -58,11 +61,6 @@ class Fold:
     def bounds(self) -> Array:
         """The ends that a point may not pass, (d, 2). A periodic column has none."""
         return np.where(self.is_periodic[:, None], [-np.inf, np.inf], self.ends)
-
-    @property
-    def window(self) -> Array:
-        """The ends of the `unwrapped` points, (d, 2)."""
-        return np.where(self.is_periodic[:, None], np.c_[self.cuts, self.cuts + self.widths], self.ends)
 
     def is_outside(self, x: Array) -> Array:
         """Which cells (m, d) are past a bound."""

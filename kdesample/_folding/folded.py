@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from kdesample._folding.images import Images, Kernels
 from kdesample._kernels.margins import Margins
 from kdesample._kernels.quadrature import spread
 from kdesample._kernels.separable import separable_cost, separable_sum
-from kdesample._kernels.space import factors_of
+from kdesample._kernels.space import factors_of, whitening_of
 from kdesample._kernels.sums import add_densities
 from kdesample._law import Law
 from kdesample._mixture import Mixture, combine, moments
@@ -171,16 +172,13 @@ class Folded(Law):
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
-        """From folded nodes. Columns that are not folded keep the mixture's own, which are exact."""
+        """From folded nodes, which a linear map has first given the mixture's exact moments."""
         points, log_weights, bounds, covariances = self.mixture.arrays
         nodes, log_weights, _ = spread(points, log_weights, bounds, factors_of(covariances))
         weights = np.exp(log_weights)
-        mean, covariance = moments(self.fold(nodes), weights)
-        is_free = ~self.fold.is_folded
-        mean[is_free] = self.mixture.mean()[is_free]
-        both_free = np.ix_(is_free, is_free)
-        covariance[both_free] = self.mixture.cov()[both_free]
-        return mean, covariance
+        mean, covariance = moments(nodes, weights)
+        correction = factors_of(self.mixture.cov()[None])[0] @ whitening_of(covariance[None])[0][0]
+        return moments(self.fold(self.mixture.mean() + (nodes - mean) @ correction.T), weights)
 
     # Algebra
 
@@ -195,6 +193,9 @@ class Folded(Law):
     def denoise(self, x: Data, *, sigma: float) -> Array:
         self.noised(sigma)
         return check.points(x, "x", self.d).copy()
+
+    def with_precision(self, dtype: Any, rtol: float) -> "Folded":
+        return Folded(self.mixture.with_precision(dtype, rtol), self.fold)
 
     def part(self, components: Array) -> "Folded":
         return Folded(self.mixture.part(components), self.fold)

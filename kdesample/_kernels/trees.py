@@ -19,6 +19,7 @@ _FIRST_SAMPLE = 1024  # rows of a large node that are searched for a split
 _SECOND_SAMPLE = 16_384  # and that are searched if those show none
 _MOST_CLASSES = 8  # of equal count, for numbers; a popular value adds its own
 _ROWS_PER_CLASS = 5
+_UNEVEN = 0.8  # weights matter to a split if a sample by weight has under this share of the rows
 _PENALTY = 0.85  # a lower one grows deeper trees, which fit more closely and copy more
 _SUBSET_PENALTY = 0.3  # nats for each level that a split may send either way
 
@@ -36,6 +37,7 @@ class _Data(NamedTuple):
     n_bins: Array  # (features,)
     nominal: Array  # (features,): whether the order of its bins means nothing
     keys: Array  # (rows,): the column's value or level, as a rank; they never fall
+    weights: Array  # (rows,), or none if they are equal
     numeric: bool
     least_leaf: int
 
@@ -57,7 +59,9 @@ class _Scratch(NamedTuple):
     entropy: Array  # k log k
 
 
-def grow(bins: Array, n_bins: Array, nominal: Array, keys: Array, numeric: bool) -> tuple[Tree, Array, Array]:
+def grow(
+    bins: Array, n_bins: Array, nominal: Array, keys: Array, numeric: bool, weights: Array | None = None
+) -> tuple[Tree, Array, Array]:
     """The tree of rows that are sorted by key; those rows leaf by leaf; and where each node's rows start."""
     n = len(keys)
     least_leaf = max(LEAST_LEAF, n // 40_000)  # which bounds the size of a model
@@ -82,7 +86,8 @@ def grow(bins: Array, n_bins: Array, nominal: Array, keys: Array, numeric: bool)
         rank_of=np.zeros(most_bins, np.uint32),
         entropy=_ENTROPY,
     )
-    data = _Data(bins, n_bins, nominal, keys, numeric, least_leaf)
+    weights = weights if weights is not None and np.ptp(weights) else np.zeros(0)
+    data = _Data(bins, n_bins, nominal, keys, weights, numeric, least_leaf)
     nodes, words = _grow(data, tree, scratch)
     feature, child, word, size = (array[:nodes].copy() for array in tree[:4])
     return Tree(feature, child, word, size, tree.words[:words].copy()), scratch.order, scratch.start[:nodes]
@@ -109,13 +114,14 @@ def _grow(data: _Data, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
         tree.child[node] = 0
         tree.word[node] = words
         chosen = -1
-        for most in (_FIRST_SAMPLE, _SECOND_SAMPLE):
-            if (
-                chosen < 0
-                and len(rows) >= 2 * data.least_leaf
-                and (most == _FIRST_SAMPLE or len(rows) > _FIRST_SAMPLE)
-            ):
-                chosen = _choose_split(data, scratch, rows, most, tree.words[words:])
+        # A sample by weight shows the dependence that weights make. All rows show the light ones' own.
+        heavy = _sample_by_weight(data.weights, rows, scratch.spare)
+        for attempt in range(0 if 0 < heavy < _UNEVEN * len(rows) else 2, 4):
+            some = scratch.spare[:heavy] if attempt < 2 else rows
+            most = _SECOND_SAMPLE if attempt % 2 else _FIRST_SAMPLE
+            fewest = _FIRST_SAMPLE + 1 if attempt % 2 else 0
+            if chosen < 0 and len(some) >= max(2 * data.least_leaf, fewest):
+                chosen = _choose_split(data, scratch, some, most, tree.words[words:])
         if chosen >= 0:
             first = _partition(data, rows, chosen, tree.words[words:], scratch.spare)
             tree.feature[node] = chosen
@@ -128,6 +134,25 @@ def _grow(data: _Data, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
             words += (data.n_bins[chosen] + 63) // 64
         node += 1
     return nodes, words
+
+
+@helper
+def _sample_by_weight(weights: Array, rows: Array, out: Array) -> int:
+    """List rows in proportion to their weights, but each at most once, and return how many."""
+    total = 0.0
+    squares = 0.0
+    for i in range(len(rows) if len(weights) else 0):
+        total += weights[rows[i]]
+        squares += weights[rows[i]] ** 2
+    count = 0
+    due = 0.5
+    for i in range(len(rows) if total else 0):
+        due += min(weights[rows[i]] * total / squares, 1.0)
+        if due >= 1:
+            out[count] = rows[i]
+            count += 1
+            due -= 1
+    return count
 
 
 @helper

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
+from kdesample._aggregation.foreign import Aggregate
 from kdesample._base.types import Array
 from kdesample._folding.folded import Folded
 from kdesample._frames import Header
@@ -57,7 +58,7 @@ def square_axes(count: int, margin: float) -> Array:
 
 def law_of(model: Any) -> tuple[Header, Mixture | Folded]:
     """A model's columns and its density."""
-    if isinstance(model, KDE):
+    if isinstance(model, KDE) or (isinstance(model, Aggregate) and hasattr(model, "_law")):
         return model._header, model._law
     if isinstance(model, Mixture):
         return Header(model.d), model

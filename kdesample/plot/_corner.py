@@ -14,10 +14,12 @@ from kdesample._base import checks as check
 from kdesample._base.types import Array, Data
 from kdesample._folding.folded import Folded
 from kdesample._frames import Header
-from kdesample._law import Law
+from kdesample._mixture import Mixture
 from kdesample._probability import levels
 from kdesample.plot._axes import CYCLE, label, law_of, names_of, square_axes
 from kdesample.plot._grid import Grid
+
+Law = Mixture | Folded
 
 _MOST_COLUMNS = 20
 _DRAWS = 20_000  # place the limits and the contours; a region's mass is then good to about 0.003
@@ -56,6 +58,9 @@ def corner(
         raise ValueError(f"labels must be a list with a name for each of the {len(models)} models")
     laws, names = _matched(models, columns)
     draws = [law.sample(_DRAWS, rng=0) for law in laws]
+    for rows in draws:
+        if not (spans := np.ptp(rows, axis=0)).all():
+            raise ValueError(f"a model is constant in {names[np.argmin(spans)]}; choose others with columns=")
     axes = _framed(_limits(laws, draws), names)
     colours = list(itertools.islice(itertools.cycle(CYCLE), len(laws)))
     for law, rows, colour in zip(laws, draws, colours, strict=True):
@@ -103,10 +108,12 @@ def _limits(laws: Sequence[Law], draws: Sequence[Array]) -> Array:
     for law, rows in zip(laws, draws, strict=True):
         low, high = np.quantile(rows, [_TAIL, 1 - _TAIL], axis=0)
         limits = np.c_[low - 0.12 * (high - low), high + 0.12 * (high - low)]
-        if isinstance(law, Folded):
-            limits = limits.clip(law.fold.ends[:, :1], law.fold.ends[:, 1:])
-        each.append(limits)
+        each.append(limits.clip(*_ends(law).T[:, :, None]))
     return np.c_[np.min(each, axis=0)[:, 0], np.max(each, axis=0)[:, 1]]
+
+
+def _ends(law: Law) -> Array:
+    return law.fold.ends if isinstance(law, Folded) else np.tile([-np.inf, np.inf], (law.d, 1))
 
 
 def _framed(limits: Array, names: Sequence[str]) -> Array:
@@ -139,14 +146,14 @@ def _ticks(low: float, high: float) -> tuple[Array, list[str]]:
 
 
 def _curve(ax: Axes, law: Law, colour: str) -> None:
-    grid = Grid.of(law, ax)
+    grid = Grid.of(law, ax, _ends(law))
     (x,) = grid.axes
     ax.fill_between(x, np.exp(grid.logp), color=colour, alpha=0.15, lw=0)
     ax.plot(x, np.exp(grid.logp), color=colour, lw=1.5)
 
 
 def _regions(ax: Axes, law: Law, log_levels: Array, colour: str) -> None:
-    grid = Grid.of(law, ax)
+    grid = Grid.of(law, ax, _ends(law))
     rising = np.unique(np.exp(log_levels - grid.logp.max()))
     shades = [to_rgba(colour, alpha) for alpha in np.linspace(0, 0.5, len(rising) + 1)[1:]]
     ax.contourf(*grid.axes, grid.heights, np.r_[rising, rising[-1] + 2], colors=shades)

@@ -22,9 +22,13 @@ class Grid(NamedTuple):
     logp: Array
 
     @classmethod
-    def of(cls, model: Any, ax: Axes) -> "Grid":
+    def of(cls, model: Any, ax: Axes, ends: Array | None = None) -> "Grid":
+        """Across the axes, but only within any `ends` (d, 2)."""
         size = _CURVE if model.d == 1 else _SURFACE
-        axes = [np.linspace(*limits, size) for limits in (ax.get_xlim(), ax.get_ylim())[: model.d]]
+        limits = np.array([ax.get_xlim(), ax.get_ylim()])[: model.d]
+        if ends is not None:
+            limits = limits.clip(ends[:, :1], ends[:, 1:])
+        axes = [np.linspace(low, high, size) for low, high in limits]
         return cls(axes, model.logpdf(lattice(axes)).reshape((size,) * model.d))
 
     @property

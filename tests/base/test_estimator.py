@@ -14,10 +14,10 @@ from sklearn.utils.estimator_checks import check_estimator
 import kdesample as ks
 
 
-@pytest.mark.filterwarnings("ignore:Estimator KDE does not inherit")
-@pytest.mark.parametrize("bandwidth", [0.5, "auto"])
-def test_check_estimator(bandwidth):
-    results = check_estimator(ks.KDE(bandwidth), on_fail=None, on_skip=None)
+@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
+@pytest.mark.parametrize("model", [ks.KDE(0.5), ks.KDE(), ks.Synthesizer()], ids=repr)
+def test_check_estimator(model):
+    results = check_estimator(model, on_fail=None, on_skip=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
     assert len(results) > 30
     assert list(failed) == ["check_fit1d"], failed  # a flat array is welcome here

@@ -168,6 +168,7 @@ def test_what_cannot_honour_the_fold_says_so(pair):
         lambda: pair.logpdf(x, sigma=0.1),
         lambda: pair.denoise(x, sigma=0.1),
         lambda: pair.encode(x),
+        lambda: ks.metrics.kernel_stein_discrepancy(x, pair),
         lambda: ks.walk_jump(pair, x, sigma=0.1),
         lambda: ks.probability_flow(pair, x, sigma=0.1),
     ):
@@ -179,6 +180,27 @@ def test_an_aggregate_keeps_a_member_s_bounds(pair):
     mixed = ks.aggregate([pair], pair.sample(50, rng=0))
     assert mixed.sample(1000, rng=0).min() >= 0
     assert_allclose(mixed.logpdf([[0.01, 1]]), pair.logpdf([[0.01, 1]]))
+    assert_allclose(
+        ks.probability_flow(mixed, np.eye(2)).samples, ks.probability_flow(pair, np.eye(2)).samples
+    )
+
+
+def test_chains_go_round_a_period_even_where_the_fit_cut_it(rng):
+    kde = ks.KDE(200, periodic={0: (0, 360)}).fit(rng.uniform(100, 260, 50))  # which is cut near 0
+
+    def likelihood(x):
+        angle = np.radians(x)
+        return 10 * np.cos(angle[:, 0]), -10 * np.sin(angle) * np.pi / 180
+
+    run = ks.langevin(kde, np.full(50, 20.0), likelihood=likelihood, n_steps=300, save_every=1, rng=0)
+    assert 0 <= run.path.min() < run.path.max() < 360
+    assert (run.path < 180).mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_moments_are_exact_far_from_a_bound(rng):
+    x = rng.exponential(size=100)
+    kde = ks.KDE("scott", bounds={0: (0, None)}).fit(np.c_[x + 50, x + 1e-3 * rng.normal(size=100)])
+    assert_allclose(np.linalg.eigvalsh(kde.cov()), np.linalg.eigvalsh(kde.mixture_.cov()), rtol=1e-6)
 
 
 def test_the_default_fit_is_right_up_to_an_edge_and_over_a_seam(rng):

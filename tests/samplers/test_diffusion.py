@@ -227,3 +227,10 @@ def test_the_sde_from_a_noisy_point_draws_from_its_posterior(rng, is_model):
 
 def test_without_noise_nothing_moves():
     assert_allclose(ks.probability_flow(TWO_MODES, Z, sigma=0).samples.ravel(), Z, atol=1e-12)
+
+
+def test_default_annealing_keeps_up_with_the_noise_from_a_distant_start(rng):
+    rows = rng.normal(size=(50, 2)) @ [[1e-3, 800], [0, 600]]
+    kde = ks.KDE(0.3, covariance="full").fit(rows)
+    run = ks.annealed_langevin(kde, rng.normal(size=(1000, 2)), rng=0)
+    assert_allclose(run.samples.std(axis=0), np.sqrt(kde.cov().diagonal()), rtol=0.15)

@@ -59,6 +59,56 @@ def test_given(case):
     assert_same_columns(model.sample(2000, given=given, rng=1), every[meets], columns)
 
 
+# A table, a condition, the same as a query, and the columns to compare.
+CHOICES = {
+    "open range": ("people", {"height": slice(178, None)}, "height >= 178", ["height", "weight", "group"]),
+    "two ranges": (
+        "people",
+        {"weight": [slice(None, 52), slice(80, 82.5)], "group": {"a", "b"}},
+        "(weight <= 52 or 80 <= weight <= 82.5) and group != 'c'",
+        ["weight", "height", "group"],
+    ),
+    "counts": ("people", {"children": [0, 4, 5]}, "children in [0, 4, 5]", ["children", "height"]),
+    "spike or range": ("people", {"debt": [0, slice(30, None)]}, "debt == 0 or debt >= 30", ["debt"]),
+    "range or gap": ("people", {"score": [None, slice(17.5, None)]}, "not score < 17.5", ["score", "height"]),
+    "range with gaps": ("people", {"score": slice(None, 15.5)}, "score <= 15.5", ["score", "height"]),
+    "total": ("orders", {"total": slice(400, None)}, "total >= 400", ["price", "quantity", "total"]),
+    "regions": (
+        "orders",
+        {"region": ["r0", "r3"], "reason": ["late", None]},
+        "region in ['r0', 'r3'] and reason != 'mistake'",
+        ["town", "status"],
+    ),
+    "dates": (
+        "orders",
+        {"sent": slice("2025-03-01", "2025-03-31")},
+        "'2025-03-01' <= sent <= '2025-03-31'",
+        ["sent", "placed"],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CHOICES)
+def test_ranges_and_sets(case):
+    name, given, query, columns = CHOICES[case]
+    model, every = fitted(name)
+    new = model.sample(3000, given=given, rng=1)
+    assert len(new.query(query)) == 3000
+    assert_same_columns(new, every.query(query), columns)
+    assert "height" not in new or new.height.is_unique
+
+
+@pytest.mark.parametrize("case", ["count", "band", "lookup's result", "present cell"])
+def test_a_frame_gets_one_row_for_each_of_its_own(case):
+    model, given, columns, every, meets = prepared(case)
+    wanted = every.loc[:999, list(given)].copy()
+    wanted = pd.concat([wanted, pd.DataFrame([given] * 2000)], ignore_index=True)
+    new = model.sample(given=wanted, rng=1)
+    pd.testing.assert_frame_equal(new[list(given)], wanted, check_dtype=False)
+    assert_same_columns(new[1000:], every[meets], columns)
+    assert_same_columns(new[:1000], every, columns)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_impute(case):
     model, given, columns, every, meets = prepared(case)

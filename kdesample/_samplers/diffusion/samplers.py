@@ -18,6 +18,7 @@ from kdesample._samplers.run import Job, Run, Sampler, Stretch
 from kdesample._samplers.target import Diffusible, FoldedTarget, MixtureTarget, as_target
 
 _RTOL = 1e-4
+_ANNEALING = 12  # levels for each e-fold of the noise; with fewer, chains lag and end too spread out
 
 
 @Sampler
@@ -280,7 +281,9 @@ def annealed_langevin(
     step_size = check.number(step_size, "step_size", positive=True)
     noised = noised_of(target, x.shape[1], "standard" if schedule is None else "data", Floor.of(eps))
     if schedule is None:
-        schedule = schedule_of("cosine", None, *noised.scales(), 3).levels[1:]
+        finest, widest = noised.scales()
+        farthest = np.abs(noised.from_data(x)).max(initial=0)  # the first levels must reach the start
+        schedule = schedule_of("cosine", None, finest, max(widest, farthest), _ANNEALING).levels[1:]
     levels = checked_levels(schedule, 1)
     levels = levels[(levels > 0) | noised.smooth]
 

@@ -24,6 +24,7 @@ from kdesample._samplers.mcmc.pieces import (
     LOGP,
     NEW_FORCE,
     NEW_LOG_JACOBIAN,
+    NEW_POSITION,
     OUTSIDE,
     POSITION,
     STEP_SIZE,
@@ -45,7 +46,25 @@ class _Engine(NamedTuple):
     group: int  # how many chains it takes at a time
 
 
-def _engine(target: Target, chains: int, d: int) -> _Engine:
+class _Circling(NamedTuple):
+    """A target with periodic columns. Chains that were laps apart would seem never to mix."""
+
+    target: Target
+    state: State
+    is_circular: Array  # (d,): periodic, and not bounded by the user
+
+    def evaluate(self, x: Array) -> tuple[Array, Array]:
+        """Also take each proposal back to the first lap. Moves accept by their step, so they do not mind."""
+        assert self.target.fold is not None
+        np.copyto(self.state.vectors[:, NEW_POSITION], self.target.fold.unwrapped(x), where=self.is_circular)
+        return self.target.evaluate(x)
+
+
+def _engine(target: Target, state: State, bounds: Bounds) -> _Engine:
+    chains, d = state.proposal.shape
+    if target.fold is not None:
+        circling = _Circling(target, state, target.fold.is_periodic & np.isinf(bounds.ends).all(axis=1))
+        return _Engine(loop.advance, lambda: circling, max(chains, 1))
     if target.compiled is not None:
         group = max(512 // d**2, chains // 64, 1)  # in many dimensions, one chain is worth a thread
         return _Engine(loop.advance_on_function, lambda: target.compiled, group)
@@ -80,7 +99,7 @@ class Chains:
         self.state.numbers[:, TEMPERATURE] = temperature
         self.preconditioner = Preconditioner.diagonal(np.ones(d))
         self.move: Move = MALA(*self.preconditioner, self.bounds.table)
-        self._engine = _engine(target, count, d)
+        self._engine = _engine(target, self.state, self.bounds)
         # Noise belongs to a group of chains, and the groups do not depend on the number of threads.
         seeds = rng.integers(2**63, size=(-(-count // self._engine.group), 2))
         self._sources = [[np.random.Generator(np.random.SFC64(seed)) for seed in pair] for pair in seeds]

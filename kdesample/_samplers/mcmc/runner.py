@@ -186,13 +186,10 @@ def _read_start(x0: Data | Run, target: Target) -> tuple[Header, Array]:
 
 
 def _within_fold(fold: Fold, mixture: Mixture, ends: Array, x: Array, header: Header) -> tuple[Array, Array]:
-    """The user's bounds within a model's own, and the start within those.
-
-    A periodic column is bounded at its cut, where the density is low, so chains pass freely over the seam.
-    """
+    """The user's bounds within a model's own, and the start within those. A period is no bound."""
     fold.require_inside(x, header, "x0")
     is_given = np.isfinite(ends[:, 0]) | np.isfinite(ends[:, 1])
-    own = np.where(is_given[:, None], fold.ends, fold.window)
+    own = np.where(is_given[:, None], fold.ends, fold.bounds)
     x = np.where(is_given, fold.wrapped(x), fold.unwrapped(x))
     # A training row may lie right on a bound, which is infinitely far away for a chain.
     inward = _NUDGE * np.minimum(np.sqrt(mixture.cov().diagonal()), fold.widths)

@@ -19,8 +19,7 @@ _DTYPES: list[tuple[Any, str]] = [
     (datetime.timedelta | datetime.time | np.timedelta64, "m8[us]"),
     (numbers.Integral, "int64"),
     (numbers.Real | decimal.Decimal, "float64"),
-    (datetime.datetime | np.datetime64, "M8[us]"),
-    (datetime.date, "M8[D]"),
+    (datetime.date | np.datetime64, "M8[us]"),
 ]
 
 
@@ -49,7 +48,13 @@ class Cells:
             values[~missing] = [codes.setdefault(str(value), len(codes)) for value in present]
             return cls(name, values, missing, list(codes))
         source = SourceType()
-        if isinstance(present[0], datetime.time):
+        if dtype.endswith("[us]") and any(map(_has_nanoseconds, present)):
+            present = [np.asarray(getattr(value, "asm8", value)) for value in present]  # pandas' are in UTC
+            source = SourceType(
+                zone="UTC" if getattr(objects[int(np.argmin(missing))], "tzinfo", None) else None
+            )
+            dtype = dtype.replace("us", "ns")
+        elif isinstance(present[0], datetime.time):
             present = list(map(_since_midnight, present))
             source = SourceType(clock=True)
         elif getattr(present[0], "tzinfo", None):
@@ -116,11 +121,20 @@ def _is_gap(value: Any) -> bool:
 
 def _shared_dtype(objects: Sequence[Any]) -> str | None:
     types = set(map(type, objects))
+    if types == {datetime.date}:
+        return "M8[D]"
     for base, dtype in _DTYPES:
         if types and all(issubclass(kind, base) for kind in types):
             overflows = dtype == "int64" and not -(2**63) <= min(objects) <= max(objects) < 2**63
             return None if overflows else dtype
     return None
+
+
+def _has_nanoseconds(value: Any) -> bool:
+    exact = getattr(value, "asm8", value)  # pandas' name for NumPy's own
+    if not isinstance(exact, np.datetime64 | np.timedelta64):
+        return False
+    return bool(exact != exact.astype(f"{exact.dtype.kind}8[us]"))
 
 
 def _since_midnight(clock: datetime.time) -> datetime.timedelta:

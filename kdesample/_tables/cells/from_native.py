@@ -36,9 +36,13 @@ def place_of(name: Any, names: Sequence[Any]) -> int:
 
 
 def _as_matrix(data: Data) -> Array:
+    if hasattr(data, "tocsr"):
+        raise TypeError("the table is a sparse matrix; pass its toarray()")
     array = data if np.ma.isMaskedArray(data) else np.asarray(data)
     if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
         array = np.asarray(data, object)  # a list may mix numbers with text
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported: the table's numbers must be real")
     if array.ndim not in (1, 2) or array.dtype.kind not in "biufmMOU":
         found = f"{array.dtype} of shape {array.shape}" if array.ndim else f"a {type(data).__name__}"
         raise ValueError(

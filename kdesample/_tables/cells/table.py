@@ -7,7 +7,7 @@ from typing import Any
 
 from kdesample._base.types import Data
 from kdesample._tables.cells.cells import Cells
-from kdesample._tables.cells.from_native import read_cells
+from kdesample._tables.cells.from_native import place_of, read_cells
 from kdesample._tables.cells.to_native import write_cells
 
 LIBRARIES = ("numpy", "pandas", "polars")
@@ -24,7 +24,9 @@ class Table:
     def of(cls, data: Data, only: Sequence[Any] | None = None) -> "Table":
         """From a frame, an array or a `Table`. Of a frame, `only` names the columns to read."""
         if isinstance(data, Table):
-            return data
+            if only is None:
+                return data
+            return cls([data.columns[place_of(name, data.names)] for name in only], data.library)
         library, columns = read_cells(data, only)
         return cls(columns, library)
 

@@ -35,7 +35,7 @@ def fit_column(cells: Cells, kind: str, bounds: Any, period: Any) -> Column:
     numbers = _numbers(cells, source, kind)
     if period is not None:
         return _periodic(numbers, cells, period)
-    return _with_calendar(_bounded(numbers, cells, bounds), cells)
+    return with_calendar(_bounded(numbers, cells, bounds), cells)
 
 
 def fit_identifiers(cells: Cells, form: Form, repeats: bool, rng: np.random.Generator) -> Identifiers:
@@ -173,15 +173,15 @@ def _habits(column: Numbers, distinct: Array, counts: Array) -> tuple[float, flo
     return floor, ceiling
 
 
-def _with_calendar(column: Numbers, cells: Cells) -> Numbers:
+def with_calendar(column: Numbers, cells: Cells, weights: Array | None = None) -> Numbers:
     """Dates and timestamps get one if their step divides a day."""
     if column.kind != "date" or column.monthly or column.ticks_per_amount % column.step:
         return column
     per_day = column.ticks_per_amount / column.step
     x = column.positions(cells)[~cells.missing]
-    return replace(
-        column, calendar=fit_calendar(x, per_day, -column.origin / column.step, column.source.zone)
-    )
+    shares = None if weights is None else weights[~cells.missing]
+    calendar = fit_calendar(x, shares, per_day, -column.origin / column.step, column.source.zone)
+    return replace(column, calendar=calendar)
 
 
 def _periodic(column: Numbers, cells: Cells, period: Any) -> Numbers:

@@ -78,7 +78,7 @@ class Calendar:
         return np.r_[0, jumps.cumsum()]
 
 
-def fit_calendar(x: Array, per_day: float, epoch: float, zone: str | None) -> Calendar:
+def fit_calendar(x: Array, weights: Array | None, per_day: float, epoch: float, zone: str | None) -> Calendar:
     """For the positions `x`, of which a day has a whole number."""
     days = (np.array([x.min(), x.max()]) - epoch) / per_day + [-400, 400]
     changes, offsets = _clock_changes(zone, *days)
@@ -89,7 +89,9 @@ def fit_calendar(x: Array, per_day: float, epoch: float, zone: str | None) -> Ca
     lag = (plain.time_of_week(x[:1])[0] * per_day - 0.5 + 1e-3) % 1 - 1e-3 if slots == per_day else 0.0
     lag = lag if lag > 1e-3 else 0.0
     slot = np.floor(plain.time_of_week(x) * slots - lag).astype(np.int64) % (7 * slots)
-    rates = _weekly_rates(np.bincount(slot, minlength=7 * slots).reshape(7, slots)).ravel()
+    if weights is not None:  # scaled to add to the effective number of rows
+        weights = weights * weights.sum() / np.square(weights).sum()
+    rates = _weekly_rates(np.bincount(slot, weights, 7 * slots).reshape(7, slots)).ravel()
     if not np.ptp(rates):
         return plain
     # The last slot may run on past Sunday midnight, so its rate starts the week too.
@@ -125,7 +127,7 @@ def _in_blocks(counts: Array) -> Array:
     previous = np.zeros(len(edges), np.int64)
     for end in range(1, len(edges)):
         rows = before[end] - before[:end]
-        totals = best[:end] + rows * np.log(rows.clip(1) / (edges[end] - edges[:end])) - penalty
+        totals = best[:end] + rows * np.log(rows.clip(1e-300) / (edges[end] - edges[:end])) - penalty
         previous[end] = np.argmax(totals)
         best[end] = totals[previous[end]]
     shares = np.zeros(len(counts))

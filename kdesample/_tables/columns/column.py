@@ -57,9 +57,9 @@ class Column(ABC):
     def codes(self, cells: Cells) -> Array:
         return np.where(cells.missing, self.n_codes - 1 if self.gaps else UNKNOWN, 0)
 
-    def require_givable(self, cell: Cells) -> None:
-        """Raise unless new rows can be made to have this cell."""
-        if cell.missing[0] and not self.gaps:
+    def require_givable(self, cells: Cells) -> None:
+        """Raise unless new rows can be made to have these cells."""
+        if cells.missing.any() and not self.gaps:
             raise ValueError(f"column {self.name!r} never has None; it has no gaps")
 
     def filled(self) -> Array:

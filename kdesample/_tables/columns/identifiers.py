@@ -23,7 +23,7 @@ class Replaced(Column):
     def parsed(self, cells: Cells) -> Cells:
         return cells
 
-    def require_givable(self, cell: Cells) -> None:
+    def require_givable(self, cells: Cells) -> None:
         raise ValueError(f"column {self.name!r} is replaced by placeholders, so it cannot be given")
 
 

@@ -10,7 +10,7 @@ from kdesample._tables.identities.forms import Form
 from kdesample._tables.identities.headers import Hints
 from kdesample._tables.identities.judging import identifying_form
 
-KINDS = ("continuous", "integer", "categorical", "placeholder")
+KINDS = ("continuous", "integer", "date", "categorical", "placeholder")
 REPLACED = ("placeholder", "pseudonym")
 MOST_LEVELS = 1000
 

@@ -58,13 +58,14 @@ class Levels(Column):
         codes = np.array([known.get(key, unseen) for key in found], np.int64)
         return np.where(cells.missing, super().codes(cells), codes[which])
 
-    def require_givable(self, cell: Cells) -> None:
-        super().require_givable(cell)
-        code = self.codes(cell)[0]
-        if code < 0 or (code == self.unseen and cell.objects()[0] != OTHER):
+    def require_givable(self, cells: Cells) -> None:
+        super().require_givable(cells)
+        codes = self.codes(cells)
+        doubtful = cells.take(np.flatnonzero((codes < 0) | (codes == self.unseen))).objects()
+        if unseen := [value for value in doubtful if value != OTHER or self.unseen < 0]:
             levels = [repr(level) for level in self.cells(np.arange(self.n_codes), None, 0).objects()]
             listed = ", ".join(levels if len(levels) <= 12 else [*levels[:12], "..."])
-            raise ValueError(f"column {self.name!r} never has {cell.objects()[0]!r}; it has {listed}")
+            raise ValueError(f"column {self.name!r} never has {unseen[0]!r}; it has {listed}")
 
     def cells(self, codes: Array, positions: Array | None, start: int) -> Cells:
         values = np.append(self.values, np.zeros(1, self.values.dtype))[codes]

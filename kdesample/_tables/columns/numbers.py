@@ -124,11 +124,12 @@ class Numbers(Column):
             impossible |= (cells.values % 1 != 0) & ~cells.missing
         return impossible
 
-    def require_givable(self, cell: Cells) -> None:
-        super().require_givable(cell)
-        x = self.positions(cell)
-        if self.codes(cell)[0] == 0 and (self.never_has(x) | self.impossible(cell, x))[0]:
-            value = cell.objects()[0]
+    def require_givable(self, cells: Cells) -> None:
+        super().require_givable(cells)
+        x = self.positions(cells)
+        is_never = (self.codes(cells) == 0) & (self.never_has(x) | self.impossible(cells, x))
+        if is_never.any():
+            value = cells.objects()[np.argmax(is_never)]
             raise ValueError(f"column {self.name!r} cannot have {value}: the model never gives that value")
 
     def never_has(self, x: Array) -> Array:

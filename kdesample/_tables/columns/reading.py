@@ -10,7 +10,7 @@ from kdesample._base.types import Array
 from kdesample._kernels.threads import map_on_cores
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.source import SourceType
-from kdesample._tables.columns.building import fit_column, fit_identifiers
+from kdesample._tables.columns.building import fit_column, fit_identifiers, with_calendar
 from kdesample._tables.columns.column import Column
 from kdesample._tables.columns.groups import count_sharers, find_groups, one_row_each, unmarked_keys
 from kdesample._tables.columns.kinds import MOST_LEVELS, form_to_replace, infer_kind, plain_form
@@ -31,6 +31,8 @@ class ColumnOptions(NamedTuple):
     periodic: Mapping[Any, Any]
 
     def kind(self, name: Any) -> str | None:
+        if self.kinds.get(name) == "date":  # whose cells have been read as dates by now
+            return "auto"
         return self.kinds.get(name) or ("auto" if name in self.bounds or name in self.periodic else None)
 
 
@@ -40,7 +42,9 @@ class ReadTable(NamedTuple):
     people: Array  # (groups, rows)
 
 
-def read_columns(table: Sequence[Cells], options: ColumnOptions, rng: np.random.Generator) -> ReadTable:
+def read_columns(
+    table: Sequence[Cells], weights: Array, options: ColumnOptions, rng: np.random.Generator
+) -> ReadTable:
     judged = [form_to_replace(cells, options.kind(cells.name)) for cells in table]
     forms = {j: form for j, form in enumerate(judged) if form}
     free = [j for j, cells in enumerate(table) if j not in forms and options.kind(cells.name) is None]
@@ -59,6 +63,8 @@ def read_columns(table: Sequence[Cells], options: ColumnOptions, rng: np.random.
             column = fit_identifiers(
                 cells, forms.get(j) or plain_form(cells), j in owners, np.random.default_rng([seed, j])
             )
+        if isinstance(column, Numbers) and column.calendar and np.ptp(weights):
+            column = with_calendar(column, cells, weights)
         return column, Variables([column]).read([cells])[0]
 
     columns, rows = zip(*map_on_cores(read, range(len(table))), strict=True)

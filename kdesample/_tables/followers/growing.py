@@ -145,7 +145,7 @@ def grow_follower(
     def grown(own: Array) -> Grown:
         keys = target.keys[rows[own]]
         weights = training.weights[rows[own]]
-        tree, by_leaf, start = grow(bins[own], n_bins, nominal, keys, target.marginal is not None)
+        tree, by_leaf, start = grow(bins[own], n_bins, nominal, keys, target.marginal is not None, weights)
         tree.feature[:] = np.r_[inputs.of_tree, len(encoding), -1][tree.feature]
         if target.marginal is None:
             return tree, fit_level_laws(tree, by_leaf, start, keys, weights)

@@ -44,7 +44,7 @@ def weigh_members(
     seen = np.concatenate([law.densities(x[which]) for law, which in zip(laws, held_out, strict=True)])
     drawn = np.concatenate([law.densities(law.draw(None, rng.random(len(law.nodes)))[0]) for law in laws])
     weights = _q_weights(seen, drawn, training.weights[rows])
-    depends = _beats_the_marginal(seen, weights)
+    depends = _beats_the_marginal(seen, weights, training.weights[rows])
     safe = _with_safety(weights, len(x)) if depends else MARGINAL_ALONE
     draws = []
     masses = []
@@ -68,10 +68,13 @@ def robust_mean(log_densities: Array, copies: Array, worst: float) -> float:
     )
 
 
-def _beats_the_marginal(densities: Array, weights: Array) -> bool:
+def _beats_the_marginal(densities: Array, weights: Array, copies: Array) -> bool:
     """Whether held-out rows show any dependence. Some of the marginal law limits what a row can cost."""
-    covered = densities[densities[:, 0] > 0]
-    return bool(np.log(0.2 + 0.8 * covered @ weights / covered[:, 0]).sum() > _EVIDENCE)
+    is_covered = densities[:, 0] > 0
+    covered = densities[is_covered]
+    gains = np.log(0.2 + 0.8 * covered @ weights / covered[:, 0])
+    effective = copies * copies.sum() / np.square(copies).sum()  # which add to the effective number of rows
+    return bool(max(gains.sum(), gains @ effective[is_covered]) > _EVIDENCE)
 
 
 def _keeps_the_mode(real: Array, drawn: Array) -> bool:

@@ -1,7 +1,7 @@
 """Rows that each have their own known cells: their densities, and draws of their other cells."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from kdesample._base.progress import progress
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.columns.groups import people_of
+from kdesample._tables.joint.choices import Choices
 from kdesample._tables.joint.model import TableModel
 from kdesample._tables.joint.particles import Goal, Particles, picked
 
@@ -18,7 +19,8 @@ _MOST_PARTICLES = 20_000
 _LEAST_BUDGET = 10_000_000  # cells of particles in each round for those rows
 
 
-def log_densities(model: TableModel, table: Sequence[Cells]) -> Array:
+def log_densities(model: TableModel, table: Sequence[Cells]) -> tuple[Array, Array]:
+    """Of each row, and which rows are impossible. In those, a level that was never seen is summed out."""
     rows, impossible = model.variables.read(table)
     total = Completion(model, rows, Goal.DENSITY, np.random.default_rng(0)).run()[1] - model.log_acceptance
     for j, v in model.variables.value_of.items():
@@ -31,15 +33,17 @@ def log_densities(model: TableModel, table: Sequence[Cells]) -> Array:
             total -= math.log(2 * formula.tolerance) * (
                 ~np.isnan(rows[v]) & np.isnan(rows[pinned]).any(axis=0)
             )
-    return np.where(impossible, -np.inf, total)
+    return total, impossible
 
 
-def imputed(model: TableModel, table: Sequence[Cells], rng: np.random.Generator) -> list[Cells]:
-    """Each row with a draw in each gap that no rule requires. Only in the gaps is it meant to be read."""
+def imputed(
+    model: TableModel, table: Sequence[Cells], columns: Collection[int], rng: np.random.Generator
+) -> list[Cells]:
+    """Each row with a draw in each gap of these columns that no rule requires. Only those are to be read."""
     rows = model.variables.read(table)[0]
     wanted = np.zeros(rows.shape[1], bool)
     for j, cells in enumerate(table):
-        if not model.columns[j].replaced:  # the gaps of one that is stay, and so are known
+        if j in columns:  # the gaps of the others stay, and so are known
             wanted |= cells.missing
             if j in model.variables.state_of:
                 rows[model.variables.state_of[j], cells.missing] = np.nan
@@ -71,7 +75,15 @@ def _share_known_cells(rows: Array, own: Array, people: Array) -> None:
 class Completion:
     """Gives each row a few particles, and then more to the rows that need them most."""
 
-    def __init__(self, model: TableModel, rows: Array, goal: Goal, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        model: TableModel,
+        rows: Array,
+        goal: Goal,
+        rng: np.random.Generator,
+        choices: Choices | None = None,
+    ) -> None:
+        self.choices = choices or {}
         self.model = model
         self.rows = rows
         self.goal = goal
@@ -114,7 +126,7 @@ class Completion:
         shown = model.variables.visible(None)  # nothing depends on a counter
         for v in filter(shown.__getitem__, model.order):
             if v not in model.in_core:
-                informed |= uncertain & ~np.isnan(self.rows[v])
+                informed |= uncertain & (~np.isnan(self.rows[v]) | (v in self.choices))
             uncertain |= model.variables.unknown(v, self.rows)
         rejects = model.leniency or (model.log_acceptance and not self.draws)
         return uncertain, uncertain if rejects else informed
@@ -128,7 +140,7 @@ class Completion:
         else:
             rows, log_core = np.repeat(known, count, axis=1), np.zeros(len(batch))
         particles = Particles.of(rows, count)
-        model.sweep(particles, self._uniform(len(batch), count, rng), self.goal)
+        model.sweep(particles, self._uniform(len(batch), count, rng), self.goal, self.choices)
         particles.log_weights[:] += np.log(model.chance_of_keeping(rows)).reshape(-1, count)
         shares, log_mean = particles.weights()
         picks = picked(shares, rng.random((len(batch), 1)))[:, 0]

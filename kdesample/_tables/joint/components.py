@@ -4,10 +4,10 @@ A point is a row of normal scores followed by a row of codes. Each component kee
 column with some probability, and otherwise draws one from its cluster.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from kdesample._fit.families import Local
 from kdesample._fit.rows import Rows
 from kdesample._kernels.coded import Codes, coded_sum
 from kdesample._kernels.partial import partial_sum
-from kdesample._kernels.space import factors_of
+from kdesample._kernels.space import factors_of, whitening_of
 from kdesample._mixture import Mixture, combine, regrouped
 from kdesample._tables.columns.quantiles import between
 
@@ -30,6 +30,18 @@ def one_hot(codes: Array, edges: Array, dtype: Any = np.float64) -> Array:
     marks = np.zeros((len(codes), edges[-1] + 1), dtype)
     marks[np.arange(len(codes))[:, None], np.where(codes < 0, -1, codes + edges[:-1])] = 1
     return marks[:, :-1]
+
+
+class Spans(NamedTuple):
+    """The ranges or points that one score may lie in, rising, with their chances under a standard normal."""
+
+    low: Array
+    high: Array
+    chances: Array
+
+    def draw(self, n: int, rng: np.random.Generator) -> Array:
+        which = rng.choice(len(self.low), n, p=self.chances)
+        return between(self.low[which], self.high[which], rng.random(n))
 
 
 @dataclass(frozen=True)
@@ -66,19 +78,21 @@ class Components:
         return partial_sum(layout, factors, self._codes, scores, self._levels(codes), uniform, noise)
 
     def conditioned(
-        self, allowed: Array, known: Array, low: Array, high: Array, rng: np.random.Generator
+        self, allowed: Array, spans: Mapping[int, Spans], rng: np.random.Generator
     ) -> tuple[Mixture, Array, Array]:
-        """Given allowed levels, and a range for each of the scores `known`: the mixture of the other scores,
+        """Given allowed levels, and the spans of some scores: the mixture of the other scores,
         and for each of its components, the original one and the known scores.
 
         A range is met by conditioning each copy of a component on its own random point in it.
         """
         count = len(self.own)
+        known = np.array(list(spans), np.int64)
         if allowed.all() and not len(known):
             return self.mixture, np.arange(count), np.zeros((count, 0))
-        copies = max(_COPIES // count, 1) if (low < high).any() else 1
+        is_open = any(own.low[0] < own.high[-1] for own in spans.values())
+        copies = max(_COPIES // count, 1) if is_open else 1
         picks = np.repeat(np.arange(count), copies)
-        values = between(low, high, rng.random((len(picks), len(known))))
+        values = np.array([own.draw(len(picks), rng) for own in spans.values()]).reshape(-1, len(picks)).T
         log_weights = (self.mixture.arrays[1] + self._log_allowed(allowed))[picks]
         log_weights += np.square(values).sum(axis=1) / 2  # divides out the points' normal density
         kept = self._given(picks, log_weights, values, known).weights > 1e-6 / len(picks)
@@ -104,6 +118,21 @@ class Components:
             if len(known)
             else shifted.reweighted(log_weights)
         )
+
+    def redraw(self, scores: Array, picks: Array, i: int, spans: Spans, rng: np.random.Generator) -> None:
+        """A Gibbs step for score i within its span, or a large sample would repeat the copies' points."""
+        if (spans.low == spans.high).all():
+            return
+        which = np.searchsorted(spans.low, scores[:, i], "right").clip(1) - 1
+        whitening = whitening_of(self.mixture.covariances)[0]
+        precisions = (whitening.mT @ whitening)[:, i][self.mixture.block_of[picks]]
+        offsets = scores - self.mixture.centres[picks]
+        mean = scores[:, i] - np.einsum("nd,nd->n", precisions, offsets) / precisions[:, i]
+        spread = precisions[:, i] ** -0.5
+        low = spans.low[which]
+        high = spans.high[which]
+        standard = between((low - mean) / spread, (high - mean) / spread, rng.random(len(picks)))
+        scores[:, i] = (mean + spread * standard).clip(low, high)
 
     def draw_codes(self, picks: Array, rng: np.random.Generator, allowed: Array | None = None) -> Array:
         """Codes for these components, among the allowed levels."""

@@ -14,9 +14,10 @@ from kdesample._samplers import generate
 from kdesample._tables.columns.numbers import Numbers
 from kdesample._tables.columns.quantiles import QuantileMap, between
 from kdesample._tables.columns.variables import Role, Variables
-from kdesample._tables.joint.components import Components, component_of
+from kdesample._tables.joint.choices import Choices, Within
+from kdesample._tables.joint.components import Components, Spans, component_of
 from kdesample._tables.joint.particles import Goal
-from kdesample._tables.rules.allowed import Allowed, Interval, indices
+from kdesample._tables.rules.allowed import Allowed, Interval, both, indices
 
 LOG_AGAINST_RULE = math.log(1e-6)  # the factor on the density of a row for each rule or limit that it breaks
 
@@ -99,42 +100,60 @@ class Core:
 
     # Rows that all have the same cells
 
-    def given(self, allowed: Mapping[int, Allowed], rng: np.random.Generator) -> "GivenCore | None":
+    def given(
+        self, allowed: Mapping[int, Allowed], choices: Choices, rng: np.random.Generator
+    ) -> "GivenCore | None":
         """`allowed` is for one row, and for each of `members`. None if that leaves nothing."""
-        masks = [self._allowed_codes(j, allowed) for j in self.coded]
-        ranges = np.tile([-np.inf, np.inf], (self.components.mixture.d, 1))
-        for i, (j, quantiles) in enumerate(self.maps.items()):
-            interval = allowed[self.variables.value_of[j]]
+        masks = [self._allowed_codes(j, allowed, choices) for j in self.coded]
+        spans = {}
+        chosen = {}
+        for i, j in enumerate(self.maps):
+            v = self.variables.value_of[j]
             may_be_absent = j in self.coded and masks[self.coded.index(j)][1:].any()
-            if isinstance(interval, Interval) and not may_be_absent:
-                low = np.fmax(interval.low, -np.inf)
-                high = np.fmin(interval.high, np.inf)
-                if self.variables.columns[j].step:
-                    low, high = np.ceil(low) - 0.5, np.floor(high) + 0.5
-                ranges[i] = np.concatenate(quantiles.span(low, high)[:2])
-        low, high = ranges.T
-        if not all(mask.any() for mask in masks) or (low > np.minimum(high, 30)).any() or (high < -30).any():
+            choice = choices.get(v)
+            ranges = both(allowed[v], Interval(*choice) if isinstance(choice, Within) else None)
+            if isinstance(ranges, Interval) and not may_be_absent:
+                spans[i] = self._spans(j, ranges)
+                if isinstance(choice, Within):
+                    chosen[v] = choice
+        if not all(mask.any() for mask in masks) or not all(len(own.low) for own in spans.values()):
             return None
-        known = np.flatnonzero(np.isfinite(low) | np.isfinite(high))
+        spans = {i: own for i, own in spans.items() if np.isfinite([own.low, own.high]).any()}
         levels = self._end_to_end(masks)
-        return GivenCore(
-            self, levels, known, *self.components.conditioned(levels, known, low[known], high[known], rng)
-        )
+        return GivenCore(self, levels, spans, chosen, *self.components.conditioned(levels, spans, rng))
 
-    def _allowed_codes(self, j: int, allowed: Mapping[int, Allowed]) -> Array:
+    def _spans(self, j: int, ranges: Interval) -> Spans:
+        """Those of the ranges that are within the map's reach."""
+        low = np.fmax(ranges.low, -np.inf)
+        high = np.fmin(ranges.high, np.inf)
+        is_real = low <= high
+        if self.variables.columns[j].step:
+            low, high = np.ceil(low) - 0.5, np.floor(high) + 0.5
+            is_real = low < high
+        low, high, slope = self.maps[j].span(low[is_real], high[is_real])
+        kept = (low <= np.minimum(high, 30)) & (high >= -30)
+        density = slope * np.exp(-np.square(low) / 2) / math.sqrt(math.tau)
+        mass = np.where(low > 0, ndtr(-low) - ndtr(-high), ndtr(high) - ndtr(low))
+        chances = np.fmax(np.where(low < high, mass, density), 1e-300)[kept]
+        return Spans(low[kept], high[kept], chances / chances.sum())
+
+    def _allowed_codes(self, j: int, allowed: Mapping[int, Allowed], choices: Choices) -> Array:
         mask = np.ones(self.variables.columns[j].n_codes, bool)
         rows = np.full((len(self.variables), len(mask)), np.nan)
         self.variables.set_codes(j, np.arange(len(mask)), rows)
         for v in core_variables(self.variables, [], [j]):
             if isinstance(levels := allowed[v], np.ndarray):
                 mask &= np.r_[levels[0], True][indices(rows[v])]
+            if v in choices:
+                mask &= ~choices[v].excludes(rows[v])
         return mask
 
 
 class GivenCore(NamedTuple):
     core: Core
     levels: Array  # those that are allowed
-    known: Array  # the scores that are restricted
+    spans: Mapping[int, Spans]  # for each score that is restricted
+    chosen: Mapping[int, Within]  # the user's ranges among those, by variable
     mixture: Mixture  # of the others
     picks: Array  # the original of each of its components
     values: Array  # and their known scores
@@ -146,13 +165,19 @@ class GivenCore(NamedTuple):
             points, which = self.mixture.draw(size, rng)
         else:
             points = generate.transport(self.mixture, noise, method, eps, rng)
-            needed = self.core.coded or len(self.known)
+            needed = self.core.coded or self.spans
             which = component_of(self.mixture, points, rng) if needed else np.zeros(size, np.int64)
+        known = list(self.spans)
         scores = np.empty((size, self.core.components.mixture.d))
-        free = np.setdiff1d(np.arange(scores.shape[1]), self.known)
+        free = np.setdiff1d(np.arange(scores.shape[1]), known)
         scores[:, free] = points[:, : len(free)]
-        scores[:, self.known] = self.values[which]
-        self.core._write(scores, self.core.components.draw_codes(self.picks[which], rng, self.levels), rows)
+        scores[:, known] = self.values[which]
+        components = self.core.components
+        for i, spans in self.spans.items():
+            components.redraw(scores, self.picks[which], i, spans, rng)
+        self.core._write(scores, components.draw_codes(self.picks[which], rng, self.levels), rows)
+        for v, within in self.chosen.items():  # which they can have left only by rounding
+            rows[v] = within.nearest(rows[v])
 
 
 def _located(column: Numbers, quantiles: QuantileMap, x: Array, within: Array | float) -> tuple[Array, Array]:

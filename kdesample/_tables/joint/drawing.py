@@ -1,6 +1,5 @@
 """New rows, with some cells given or none: a pool of weighted particles, each used at most once."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +8,10 @@ from scipy.special import ndtr
 from kdesample._base.types import Array, Eps
 from kdesample._calculus import log_sum
 from kdesample._samplers import generate
-from kdesample._tables.cells.cells import Cells
+from kdesample._tables.joint.conditions import Condition
 from kdesample._tables.joint.model import TableModel
 from kdesample._tables.joint.particles import Goal, Particles
 from kdesample._tables.rules.allowed import Allowed, Interval
-from kdesample._tables.rules.constraints import Constraint
-from kdesample._tables.rules.formulas import Formula
 
 _GROUP = 1000  # particles that are resampled together
 _ROUND = 4_000_000  # cells in one round of particles
@@ -56,41 +53,28 @@ class _Pool(NamedTuple):
 
 
 class Drawer:
-    """Draws rows that have the given cells, which are by column."""
+    """Draws rows that all meet one condition."""
 
-    def __init__(self, model: TableModel, given: Mapping[int, Cells], rng: np.random.Generator) -> None:
+    def __init__(self, model: TableModel, condition: Condition, rng: np.random.Generator) -> None:
         self.model = model
-        self.given = given
+        self.condition = condition
         self.rng = rng
-        self.row = self._row()
+        self.row = condition.rows
         known = ~np.isnan(self.row[:, 0])
         self.own_chance = model.chance_of_keeping(self.row)  # which the given cells cost every row alike
         self.core = None
         if model.core:
-            self.core = model.core.given({v: self._allowed(v, known) for v in model.in_core}, rng)
+            self.core = model.core.given(
+                {v: self._allowed(v, known) for v in model.in_core}, condition.choices, rng
+            )
             if self.core is None:
-                raise self._too_rare()
-        # Only a known cell that comes after an unknown one tells particles apart.
+                raise self.condition.too_rare()
+        # Only a given cell that comes after an unknown one tells particles apart.
         self.weighted = any(
-            known[v] and not known[model.order[:i]].all()
+            (known[v] or v in condition.choices) and not known[model.order[:i]].all()
             for i, v in enumerate(model.order)
             if v not in model.in_core
         )
-
-    def _row(self) -> Array:
-        model = self.model
-        row = np.full((len(model.variables), 1), np.nan)
-        for j, cell in self.given.items():
-            model.columns[j].require_givable(cell)
-            model.variables.read_column(j, cell, row)
-        exact = [
-            f for f in model.rules.formulas.values() if not f.rate and not np.isnan(row[f.sources]).any()
-        ]
-        strict: list[Formula | Constraint] = [*exact, *model.rules.constraints]
-        for rule in strict:
-            if rule.broken(model.variables, row)[0]:
-                raise ValueError(f"{self._names()} contradict a rule: {rule.describe(model.variables)}")
-        return row
 
     def _allowed(self, v: int, known: Array) -> Allowed:
         if not known[v]:
@@ -98,16 +82,6 @@ class Drawer:
         if count := self.model.variables[v].n_levels:
             return np.arange(count) == self.row[v, :, None]
         return Interval(self.row[v], self.row[v])
-
-    def _names(self) -> str:
-        return "the values given for " + ", ".join(repr(self.model.columns[j].name) for j in self.given)
-
-    def _too_rare(self) -> ValueError:
-        if not self.given:
-            return ValueError("almost no new row keeps all the rules; leave out the strictest")
-        return ValueError(
-            f"{self._names()} contradict the rules, or are too rare in the model to draw rows for"
-        )
 
     def rows(self, size: int, method: str, eps: Eps) -> Array:
         width = max(len(self.row), 1)
@@ -118,7 +92,7 @@ class Drawer:
         more = max(size, 4 * _GROUP * self.weighted)
         while size and not (pool.suffices(size) and pool.effective >= needed):
             if drawn >= _ROUND // width and pool.effective * budget / drawn < max(size / 2, 10):
-                raise self._too_rare()
+                raise self.condition.too_rare()
             if drawn >= budget:
                 return self._with_repeats(pool, size)
             pool = pool.joined(*self.candidates(more, "direct" if drawn else method, eps), size, self.rng)
@@ -149,7 +123,7 @@ class Drawer:
                 particles.rows, None if noise is None else noise[:, :d].copy(), method, eps, self.rng
             )
         uniform = self.rng.random((steps, size)) if noise is None else ndtr(noise[:, d:].T.copy())
-        self.model.sweep(particles, uniform, Goal.DRAW)
+        self.model.sweep(particles, uniform, Goal.DRAW, self.condition.choices)
         keep = ~particles.broken.ravel()
         if self.model.leniency:
             keep &= self.rng.random(size) < self.model.chance_of_keeping(particles.rows) / self.own_chance

@@ -7,13 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from kdesample._base.progress import progress
+from kdesample._base.types import Data
 from kdesample._fit.crossfit import Fit
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.columns.reading import ColumnOptions, read_columns
+from kdesample._tables.joint.conditions import Condition
 from kdesample._tables.joint.drawing import Drawer
 from kdesample._tables.joint.model import TableModel
 from kdesample._tables.joint.structure import choose_structure
 from kdesample._tables.joint.training import training_rows, without_copies
+from kdesample._tables.joint.weighting import weighted_rows
 from kdesample._tables.rules.finding import add_found_rules
 from kdesample._tables.rules.parsing import add_given_rules
 from kdesample._tables.rules.rule_set import RuleSet
@@ -22,17 +25,24 @@ _ACCEPTANCE_ROWS = 4000
 
 
 def fit_table(
-    table: Sequence[Cells], options: ColumnOptions, given_rules: Sequence[str], rng: np.random.Generator
+    table: Sequence[Cells],
+    sample_weight: Data,
+    options: ColumnOptions,
+    given_rules: Sequence[str],
+    rng: np.random.Generator,
 ) -> tuple[TableModel, Fit | None]:
     """The model, and the aggregation that weighted its core's members."""
     with progress(10, "fitting") as tick:
-        variables, rows, people = read_columns(table, options, rng)
+        weights = np.ones(len(table[0]))
+        if sample_weight is not None:
+            table, weights = weighted_rows(table, sample_weight)
+        variables, rows, people = read_columns(table, weights, options, rng)
         tick(2)
         rules = RuleSet(variables)
         add_given_rules(rules, given_rules, rows)
-        rows, weights = without_copies(variables, rows)
+        rows, copies, weights = without_copies(variables, rows, weights)
         people = people[:, : len(weights)]  # which is shorter only where it has no groups
-        add_found_rules(rules, rows, weights, people, rng)
+        add_found_rules(rules, rows, copies, weights, people, rng)
         training = training_rows(variables, rows, weights, people, rng)
         del rows
         tick(1)
@@ -50,7 +60,7 @@ def _with_acceptance(model: TableModel, rng: np.random.Generator) -> TableModel:
         return model
     rates = {pair: rate for pair, rate in rules.orders.items() if rate}
     size = _ACCEPTANCE_ROWS * (5 if rates else 1)
-    rows = Drawer(model, {}, rng).candidates(size, "direct", "auto")[0]
+    rows = Drawer(model, Condition.none(model), rng).candidates(size, "direct", "auto")[0]
     leniency = {}
     for (lesser, greater), rate in rates.items():
         exceptions = rules.out_of_order((lesser, greater), rows).sum()

@@ -17,6 +17,7 @@ from kdesample._base.types import Array
 from kdesample._kernels.threads import in_slices
 from kdesample._tables.columns.variables import Role, Variables
 from kdesample._tables.followers.features import Encoding, Features
+from kdesample._tables.joint.choices import Choices
 from kdesample._tables.joint.core import LOG_AGAINST_RULE, Core
 from kdesample._tables.joint.particles import Goal, Particles
 from kdesample._tables.joint.steps import Step
@@ -97,17 +98,17 @@ class TableModel:
             chances[self.rules.out_of_order(pair, rows)] *= chance
         return chances
 
-    def sweep(self, particles: Particles, uniform: Array, goal: Goal) -> None:
+    def sweep(self, particles: Particles, uniform: Array, goal: Goal, choices: Choices) -> None:
         """Take every step, for particles that have their core. `uniform` is (steps, particles)."""
         count = particles.count
 
         def work(groups: slice) -> None:
             own = uniform[:, groups.start * count : groups.stop * count]
-            self._sweep(particles.part(groups), own, goal)
+            self._sweep(particles.part(groups), own, goal, choices)
 
         deque(in_slices(work, len(particles.effective), max(_SLICE // count, 1)), maxlen=0)
 
-    def _sweep(self, particles: Particles, uniform: Array, goal: Goal) -> None:
+    def _sweep(self, particles: Particles, uniform: Array, goal: Goal, choices: Choices) -> None:
         log_penalty = LOG_AGAINST_RULE if goal == Goal.DENSITY else _NEVER  # for each rule that is broken
         rows = particles.rows
         gaps = np.isnan(rows)
@@ -116,7 +117,7 @@ class TableModel:
         for v in self.in_core:
             for feature in self._new_features[v]:
                 self.encoding.set(features, feature, rows)
-            broken = self._breaks(v, rows).reshape(particles.broken.shape)
+            broken = self._breaks(v, rows, choices).reshape(particles.broken.shape)
             particles.broken[:] |= broken
             particles.log_weights[:] += log_penalty * broken
         drawn = list(self.in_core)
@@ -127,17 +128,21 @@ class TableModel:
             if gaps[v].any():
                 ahead = self.allowed_ahead(v, rows, known)
                 drawn.append(v)
-            outcome = step.take(self.rules, rows, features, now, ahead, own, goal == Goal.FILL)
+            outcome = step.take(
+                self.rules, rows, features, now, ahead, choices.get(v), own, goal == Goal.FILL
+            )
             for feature in self._new_features[v]:
                 self.encoding.set(features, feature, rows)
-            broken = outcome.broken | self._breaks(v, rows)
+            broken = outcome.broken | self._breaks(v, rows, choices)
             particles.broken[:] |= broken.reshape(particles.broken.shape)
-            if known[v] or ahead is not None or broken.any():
+            if known[v] or v in choices or ahead is not None or broken.any():
                 log_weights = outcome.log_weights + log_penalty * broken
                 particles.reweigh(log_weights, outcome.log_marginals, features, own, drawn)
 
-    def _breaks(self, v: int, rows: Array) -> Array:
+    def _breaks(self, v: int, rows: Array, choices: Choices) -> Array:
         broken = self.rules.broken(self._completed[v], rows)
         if self.variables[v].role == Role.NUMBER:
             broken |= self.variables.column(v).never_has(rows[v])
+        if v in choices:
+            broken |= choices[v].excludes(rows[v])
         return broken

@@ -11,6 +11,7 @@ from kdesample._base.types import Array
 from kdesample._tables.columns.variables import Role
 from kdesample._tables.followers.features import Features
 from kdesample._tables.followers.follower import Follower, Law
+from kdesample._tables.joint.choices import Choice
 from kdesample._tables.rules.allowed import Allowed, both, take
 from kdesample._tables.rules.rule_set import RuleSet
 
@@ -37,13 +38,15 @@ class Step:
         features: Features,
         now: Allowed,
         ahead: Allowed,
+        choice: Choice | None,
         uniform: Array,
         fill: bool,
     ) -> Outcome:
         """Draw the variable where `rows` lack it.
 
         The law is that of the followers within `now`, which the earlier variables allow. A draw also keeps
-        within `ahead`, which the later known ones allow, and is weighted for that. `fill` avoids gaps.
+        within `ahead`, which the later known ones allow, and the user's `choice`, and is weighted for those.
+        `fill` avoids gaps.
         """
         v = self.variable
         variables = rules.variables
@@ -74,7 +77,7 @@ class Step:
             if len(which := np.flatnonzero(applies & ~known)):
                 law = follower.at(variables, rows, features, which)
                 rows[v, which] = _draw(
-                    law, take(now, which), take(ahead, which), uniform[which], which, outcome
+                    law, take(now, which), take(ahead, which), choice, uniform[which], which, outcome
                 )
         lost = outcome.broken & known
         outcome.log_weights[lost] = variables.log_vague(v, rows[v, lost])
@@ -114,9 +117,18 @@ def _weigh(law: Law, x: Array, now: Allowed, which: Array, outcome: Outcome) -> 
     outcome.broken[which] = ~np.isfinite(log_density)
 
 
-def _draw(law: Law, now: Allowed, ahead: Allowed, uniform: Array, which: Array, outcome: Outcome) -> Array:
-    x, mass = law.draw(both(now, ahead), uniform)
-    if ahead is not None:
+def _draw(
+    law: Law,
+    now: Allowed,
+    ahead: Allowed,
+    choice: Choice | None,
+    uniform: Array,
+    which: Array,
+    outcome: Outcome,
+) -> Array:
+    allowed = both(now, ahead)
+    x, mass = law.draw(allowed, uniform) if choice is None else choice.draw(law, allowed, uniform)
+    if ahead is not None or choice is not None:
         reached = np.asarray(mass) > 0
         whole = law.mass(now)
         if not reached.all():  # the later cell may yet be an exception to its rule

@@ -18,21 +18,21 @@ _BLUR = 2  # neighbours on each side
 _RARE_ROWS = 20  # of each level, that thinning keeps
 
 
-def without_copies(variables: Variables, rows: Array) -> tuple[Array, Array]:
-    """Rows and their weights, with copies merged unless a row is common enough to recur by chance.
+def without_copies(variables: Variables, rows: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Rows, their numbers of copies and their weights. Copies are merged, unless they could be chance.
 
     Otherwise a copy would make its values look popular, and would reward a model that memorises it. In a
     table of people none is merged, as equal rows may be different people's.
     """
     n = rows.shape[1]
     if variables.groups:
-        return rows, np.ones(n)
+        return rows, np.ones(n), weights
     key = np.zeros(n, np.uint64)
     for x in rows:
         bits = np.where(np.isnan(x), np.inf, x + 0.0).view(np.uint64)
         key = (key ^ key >> 31 ^ bits ^ bits >> 33) * np.uint64(0x9E3779B97F4A7C15)
     if np.diff(np.sort(key)).all():
-        return rows, np.ones(n)
+        return rows, np.ones(n), weights
     _, firsts, which, copies = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
     surprise = np.zeros(len(firsts))
     owns_a_number = np.zeros(len(firsts), bool)
@@ -43,7 +43,8 @@ def without_copies(variables: Variables, rows: Array) -> tuple[Array, Array]:
         owns_a_number |= (sharers < 2 * copies) & (not variables[v].n_levels)
     merged = (surprise > np.log(n) + 2) & ((copies < POPULAR) | owns_a_number)
     kept = np.flatnonzero(~merged[which] | (firsts[which] == np.arange(n)))
-    return rows.take(kept, axis=1), np.where(merged, copies, 1.0)[which[kept]]
+    weights = np.where(merged[which], np.bincount(which, weights)[which], weights)
+    return rows.take(kept, axis=1), np.where(merged, copies, 1.0)[which[kept]], weights[kept]
 
 
 def training_rows(

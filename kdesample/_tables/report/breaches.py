@@ -75,8 +75,8 @@ def _strangers_share(form: Form, labels: Sequence[str], repeated: Share) -> bool
 def broken_rules(read: ReadTable, synthetic: Sequence[Cells]) -> list[Breach]:
     variables, real, people = read
     rules = RuleSet(variables)
-    merged, weights = without_copies(variables, real)
-    add_found_rules(rules, merged, weights, people, np.random.default_rng(0))
+    merged, copies, weights = without_copies(variables, real, np.ones(real.shape[1]))
+    add_found_rules(rules, merged, copies, weights, people, np.random.default_rng(0))
     new = variables.read(synthetic)[0]
     listed: list[Formula | Constraint] = [*rules.formulas.values(), *rules.constraints]
     tests = [(rule.describe(variables), rule) for rule in listed if rule not in rules.unlisted]

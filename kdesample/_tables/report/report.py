@@ -79,7 +79,7 @@ class Report:
             _matched(table, tables[1].names, what, rng) for table, what in zip(tables, _TABLES, strict=False)
         )
         real = real if tables[0].library is None else spelled_columns(real, kinds)
-        read = read_columns(real, ColumnOptions(kinds, {}, {}), rng)
+        read = read_columns(real, np.ones(len(real[0])), ColumnOptions(kinds, {}, {}), rng)
         models = read.variables.columns
         others = [
             [model.parsed(cells) for model, cells in zip(models, table, strict=False)] for table in others

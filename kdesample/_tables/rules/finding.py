@@ -14,37 +14,35 @@ from kdesample._tables.rules.rule_set import RuleSet
 
 
 def add_found_rules(
-    rules: RuleSet, rows: Array, weights: Array, people: Array, rng: np.random.Generator
+    rules: RuleSet, rows: Array, copies: Array, weights: Array, people: Array, rng: np.random.Generator
 ) -> None:
-    """A row's weight is its number of copies. A rule about people is judged on one row of each."""
+    """A rule about people is judged on one row of each. Weights count only in the rates of exceptions."""
     variables = rules.variables
     for stage in range(len(people) + 1):
         rules.open = variables.stages == stage
         if not rules.open.any():
             continue
+        own = rows
+        some: Array | slice = slice(None)
         if stage < len(people):
-            own = np.where(variables.visible(stage)[:, None], rows[:, one_row_each(people[stage])], np.nan)
-            _add_rules(rules, own, np.ones(own.shape[1]), rng)
-        else:
-            _add_rules(
-                rules,
-                np.where(variables.visible(None)[:, None], rows, np.nan) if stage else rows,
-                weights,
-                rng,
-            )
+            some = one_row_each(people[stage])
+            own = np.where(variables.visible(stage)[:, None], rows[:, some], np.nan)
+        elif stage:
+            own = np.where(variables.visible(None)[:, None], rows, np.nan)
+        _add_rules(rules, own, copies[some], rng)
+        _weigh_rates(rules, own, weights[some])
 
 
-def _add_rules(rules: RuleSet, rows: Array, weights: Array, rng: np.random.Generator) -> None:
+def _add_rules(rules: RuleSet, rows: Array, copies: Array, rng: np.random.Generator) -> None:
     pairs = candidate_lookups(rules, rows, rng)
     by_level = [pair for pair in pairs if rules.variables[pair[0]].n_levels]
     by_number = [pair for pair in pairs if not rules.variables[pair[0]].n_levels]
-    add_lookups(rules, by_level, rows, weights)
+    add_lookups(rules, by_level, rows, copies)
     add_arithmetic(rules, rows, rng)  # before lookups by number, which would not hold between those seen
-    add_lookups(rules, by_number, rows, weights)
+    add_lookups(rules, by_number, rows, copies)
     _draw_finest_terms_last(rules, rows)
     add_orders(rules, rows, rng)
-    add_exclusions(rules, rows, weights)
-    _count_copies_in_rates(rules, rows, weights)
+    add_exclusions(rules, rows, copies)
 
 
 def _draw_finest_terms_last(rules: RuleSet, rows: Array) -> None:
@@ -58,8 +56,8 @@ def _draw_finest_terms_last(rules: RuleSet, rows: Array) -> None:
                 rules.prefer(source, finest)
 
 
-def _count_copies_in_rates(rules: RuleSet, rows: Array, weights: Array) -> None:
-    """Copies are no evidence for a rule, but they count towards the share of rows that are its exceptions."""
+def _weigh_rates(rules: RuleSet, rows: Array, weights: Array) -> None:
+    """Weights are no evidence for a rule, but they count in the share of rows that are its exceptions."""
 
     def rate(broken: Array, values: Array) -> float:
         return min(float(weights[broken].sum() / weights[~np.isnan(values)].sum()), 0.5)
