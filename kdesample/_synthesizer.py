@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -123,9 +124,8 @@ class Synthesizer(Saved):
             place_of(name, [cells.name for cells in columns])
         for name, kind in kinds.items():
             check.choice(kind, f"the kind of column {name!r}", KINDS)
-        if table.library is not None:
-            columns = spelled_columns(columns, kinds)
         options = ColumnOptions(kinds, bounds, periodic)
+        columns = spelled_columns(table, lambda name: kinds.get(name) or options.kind(name))
         rules = () if self.rules is None else self.rules
         self._model, fit = fit_table(columns, sample_weight, options, rules, np.random.default_rng(self.rng))
         self._library = table.library
@@ -242,7 +242,7 @@ class Synthesizer(Saved):
         return ((piece, piece.draw(self._model)) for piece in pieces)
 
     def _sample(self, n: int | None, given: Any, method: str, eps: Eps, rng: Seed, draw: Draw) -> Data:
-        check.sample_size(n or 0, 3 * self.n_features_in_)
+        check.sample_size(n or 0, 3 * len(self._model.columns))
         batches = [batch.columns for batch in self._batches(n, given, method, eps, rng, draw)]
         return Table([joined(parts) for parts in zip(*batches, strict=True)], self._library).to_native()
 
@@ -272,7 +272,7 @@ class Synthesizer(Saved):
     def _matched(self, data: Data) -> tuple[Table, list[Cells]]:
         """The table of the model's columns, and those with their text parsed."""
         table = Table.of(data, only=list(self.kinds_))
-        width = self.n_features_in_
+        width = len(self._model.columns)
         if len(table.columns) != width:  # in the words that scikit-learn's checks require
             hint = "; is it transposed?" if len(table) == width else ""
             raise ValueError(
@@ -309,9 +309,11 @@ class Synthesizer(Saved):
         """
         matched, read = self._matched(table)
         found = matched.columns
+        fillings = self._fillings(read, columns, rng)
         filled = {
-            found[j].name: filled_with(found[j], read[j], drawn)
-            for j, drawn in self._fillings(read, columns, rng).items()
+            old.name: filled_with(old, parsed, fillings[old.name])
+            for old, parsed in zip(found, read, strict=True)
+            if old.name in fillings
         }
         if matched.library == "numpy":  # an array has one type, which the filled columns must take too
             return write_cells(
@@ -321,8 +323,8 @@ class Synthesizer(Saved):
             return Table([filled.get(cells.name, cells) for cells in found])
         return with_columns(matched.library, table, filled)
 
-    def _fillings(self, read: Sequence[Cells], columns: Any, rng: Seed) -> dict[int, Cells]:
-        """Draws for each column that gets any."""
+    def _fillings(self, read: Sequence[Cells], columns: Any, rng: Seed) -> dict[Any, Cells]:
+        """By name, for each column that gets any: draws in its gaps, and gaps in its other cells."""
         own = self._model.columns
         wanted = [j for j, column in enumerate(own) if not column.replaced]
         if columns is not None:
@@ -331,7 +333,8 @@ class Synthesizer(Saved):
             if hidden := [own[j].name for j in wanted if own[j].replaced]:
                 raise ValueError(f"column {hidden[0]!r} is replaced by placeholders, so it cannot be filled")
         drawn = imputed(self._model, read, wanted, np.random.default_rng(rng))
-        return {j: drawn[j] for j in wanted if (read[j].missing & ~drawn[j].missing).any()}
+        new = {read[j].name: replace(drawn[j], missing=drawn[j].missing | ~read[j].missing) for j in wanted}
+        return {name: cells for name, cells in new.items() if not cells.missing.all()}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from kdesample._cli import main
+
 pytest.register_assert_rewrite("truth")
 settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -17,6 +19,23 @@ settings.load_profile("repeatable")
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfd):
+    """Run the command in an empty folder, check its status, and return what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        try:
+            result = main(line.split() if isinstance(line, str) else line)
+        except SystemExit as stop:
+            result = stop.code
+        captured = capfd.readouterr()
+        assert result == status, captured.err
+        return captured
+
+    return run
 
 
 @pytest.fixture

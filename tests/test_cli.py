@@ -2,10 +2,12 @@
 
 import io
 import os
+import runpy
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,22 +20,6 @@ from kdesample._cli import main
 
 COMMAND = [sys.executable, "-m", "kdesample"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        try:
-            result = main(line.split() if isinstance(line, str) else line)
-        except SystemExit as stop:
-            result = stop.code
-        captured = capfd.readouterr()
-        assert result == status, captured.err
-        return captured
-
-    return run
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +98,7 @@ def test_parquet_keeps_its_types(run):
 
 
 def test_npy_in_pieces(run, monkeypatch):
-    monkeypatch.setattr("kdesample._synthesizer._PIECE", 1000)
+    monkeypatch.setattr("kdesample._tables.joint.sampling._PIECE", 1000)
     np.save("in.npy", np.random.default_rng(0).normal(size=(200, 2)).astype("float32"))
     for name in ("out.npy", "out.csv", "out.parquet"):
         run(f"sample in.npy -n 1234 --seed 0 -o {name}")
@@ -160,7 +146,7 @@ def test_the_report_tells_copies_from_new_rows_and_from_shuffled_ones(run, saved
         ("sample bad.parquet -o old.csv", "cannot read bad.parquet"),
         ("sample bad.npy -o old.csv", "cannot read bad.npy"),
         ("sample MODEL -o nowhere/new.csv", "no such folder"),
-        ("sample MODEL -o new.xlsx", "must end in"),
+        ("sample MODEL -o new.xls", "must end in"),
         ("sample MODEL -o new.npy", "'species' is not"),
         ("sample MODEL -o old.csv --given species=Emperor", "never has 'Emperor'"),
         ("sample MODEL -o old.csv --columns wings", "no column 'wings'"),
@@ -230,13 +216,13 @@ def test_a_full_disk_leaves_the_old_file(saved, tmp_path, name):
 
 
 def test_the_command_needs_no_frame_library(tmp_path):
-    blocked = "import sys; sys.modules.update(pandas=None, polars=None, pyarrow=None, matplotlib=None)"
-    script = f"{blocked}; from kdesample._cli import main; sys.exit(main(sys.argv[1:]))"
+    for name in ("pandas", "polars", "matplotlib"):  # these are found first, in the working folder
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
     (tmp_path / "t.csv").write_text(
         "k,when,x\n" + "".join(f"{'ab'[i % 2]},2024-01-{i + 1:02}T08:00:00Z,{i % 7}\n" for i in range(30))
     )
     for line in ("sample t.csv -o t.parquet", "sample t.parquet -n 4 -o u.csv --given x=3"):
-        subprocess.run([sys.executable, "-c", script, *line.split()], cwd=tmp_path, check=True)
+        subprocess.run([*COMMAND, *line.split()], cwd=tmp_path, check=True)
     assert (tmp_path / "u.csv").read_text().count(" 08:00:00+00:00,3\n") == 4
 
 
@@ -251,7 +237,8 @@ def test_times_of_day_wrap_and_prices_keep_their_cents(run, tmp_path):
     run("fit t.csv -o m.npz --periodic a=0:00..24:00")
     new = pd.read_csv(io.StringIO(run("sample m.npz -n 300 --seed 0").out))
     assert new.a.between("05", "19").mean() < 0.02 and new.cost.str.fullmatch(r"\$\d+\.\d\d").all()
-    assert "'a' and 'A' differ only in case" in run("sample m.npz -o new.parquet", 1).err
+    run("sample m.npz -o new.parquet")
+    assert list(pd.read_parquet("new.parquet")) == ["a", "cost", "A"]
 
 
 def test_a_rule_is_kept_or_names_the_row_that_breaks_it(run):
@@ -270,3 +257,50 @@ def test_check_exits_with_3_for_a_problem_and_writes_the_page(run, saved, tmp_pa
     assert "none found" in run("report penguins new.csv --check").out
     run(["report", "penguins", str(ks.datasets.penguins_path()), "--check", "-o", "page.html"], status=3)
     assert "equal a real row" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_given_takes_ranges_and_either_of_two_values(run, saved):
+    line = f"sample {saved} --given island=Dream --given body_mass_g=4500.. --given Island=Torgersen --seed 0"
+    new = pd.read_csv(io.StringIO(run(line).out))
+    assert set(new.island) == {"Dream", "Torgersen"} and new.body_mass_g.min() == 4500
+
+
+def test_a_weight_column_is_not_itself_drawn(run, tmp_path):
+    (tmp_path / "t.csv").write_text("vote,sex,Freq\n-1,f,90\n-1,m,10\n1,f,20\n1,m,80\n")
+    new = pd.read_csv(
+        io.StringIO(run("sample t.csv --weight freq -n 4000 --seed 0 --kind vote=categorical").out)
+    )
+    assert new.value_counts(normalize=True, sort=False).sort_index().tolist() == pytest.approx(
+        [0.45, 0.05, 0.1, 0.4], abs=0.03
+    )
+    assert new.vote.dtype == int
+
+
+@posix
+def test_neither_standard_input_nor_a_log_is_overwritten(saved, tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text("x\n1\n2\n3\n")
+    with path.open() as source:
+        done = subprocess.run([*COMMAND, "sample", "-", "-o", path], stdin=source, capture_output=True)
+    assert b"it is the input" in done.stderr
+    with path.open("a") as log:
+        assert main(["sample", saved, "-n", "2", "-o", f"/dev/fd/{log.fileno()}"]) == 0
+    assert path.read_text().startswith("x\n1\n2\n3\nspecies,") and path.read_text().count("\n") == 7
+
+
+def test_ctrl_c_is_quiet_though_a_library_makes_an_error_of_it(run, saved, monkeypatch):
+    def interrupted(*arguments):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise RuntimeError("Query interrupted") from None
+
+    monkeypatch.setattr("kdesample._tables.files.text_writing._relation", interrupted)
+    assert run(f"sample {saved} -o new.csv", 130).err == "" and not os.listdir()
+
+
+def test_the_worked_example(run, tmp_path):
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "analyst.py"))
+    example["main"].__globals__["kdesample"] = lambda line, folder: run(line)  # without a new process
+    scores = example["main"](tmp_path)
+    assert scores["synthetic"] > scores["real"] - 0.04 and (tmp_path / "report.html").exists()

@@ -21,7 +21,14 @@ def program() -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and turn whatever goes wrong into one line."""
     arguments = parser().parse_args(argv)
-    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # an exit removes a half-written file
+    caught: list[int] = []
+
+    def stop(number: int, frame: object) -> None:
+        """By an exception, which removes a half-written file."""
+        caught.append(number)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         with compiling_ahead() as arguments.is_first_run:
             from kdesample._cli import commands  # which is slow, so it is done while the other process starts
@@ -31,12 +38,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except KeyboardInterrupt:
-        return 130
-    except (ValueError, OSError, MemoryError, FloatingPointError, ModuleNotFoundError) as error:
+        return 128 + [*caught, signal.SIGINT][0]
+    except Exception as error:
+        if caught:  # DuckDB and Arrow turn an interruption into an error of their own
+            return 128 + caught[0]
+        if not isinstance(
+            error, ValueError | OSError | MemoryError | FloatingPointError | ModuleNotFoundError
+        ):
+            raise
         print(f"kdesample: error: {_one_line(error)}", file=sys.stderr)
         return 1
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _one_line(error: Exception) -> str:

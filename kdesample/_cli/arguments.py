@@ -8,8 +8,12 @@ from typing import Any, NoReturn
 from kdesample._samplers.generate import METHODS
 
 _TABLE = (
-    "a CSV, TSV, Parquet or .npy file; - for standard input; or penguins, the table that ships with kdesample"
+    "a CSV, TSV, .jsonl, .xlsx, Parquet or .npy file, or gzipped text; - for standard input; "
+    "or penguins, the table that ships with kdesample"
 )
+
+_COLUMNS = "use only these columns"
+_OUTPUTS = ".csv, .tsv, .jsonl, .xlsx, .parquet or .npy, or text with .gz after it"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -45,24 +49,35 @@ def _separator(text: str) -> str:
     return text
 
 
+def _encoding(text: str) -> str:
+    try:
+        "a".encode(text)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an encoding, such as cp1252 or utf-16") from None
+    return text
+
+
 def _per_column(parse: Callable[[str], Any], value: str) -> dict[str, Any]:
     """The settings of an option that can be repeated, once for each column."""
     return {"action": "append", "default": [], "type": parse, "metavar": f"COLUMN={value}"}
 
 
-def _add_reading(command: argparse.ArgumentParser) -> None:
+def _add_reading(command: argparse.ArgumentParser, columns: str = _COLUMNS) -> None:
     add = command.add_argument_group("reading a file (found out by default)").add_argument
-    add("--columns", type=lambda text: text.split(","), metavar="A,B", help="use only these columns")
+    add("--columns", type=lambda text: text.split(","), metavar="A,B", help=columns)
+    add("--sheet", metavar="NAME", help="of a spreadsheet; also its number, from 1")
+    add("--encoding", type=_encoding, default="utf-8", help="of a text file (default: utf-8)")
     add("--separator", type=_separator, metavar="CHAR", help="between cells; also tab or space")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    add("--header-rows", type=_count, metavar="N", help="how many rows the header has")
     add("--skip", type=_count, metavar="N", help="lines above the table")
     add("--decimal", choices=("point", "comma"), help="the decimal mark")
     add("--dates", choices=("dmy", "mdy"), help="whether the day or the month comes first")
     add("--na", action="append", default=[], metavar="WORD", help="another word that marks a gap")
-    add("--kind", **_per_column(_pair, "KIND"), help="continuous, integer, categorical or placeholder")
+    add("--kind", **_per_column(_pair, "KIND"), help="continuous, integer, date, categorical or placeholder")
 
 
-def _add_fitting(command: argparse.ArgumentParser) -> None:
+def _add_fitting(command: argparse.ArgumentParser, columns: str = _COLUMNS) -> None:
     command.add_argument(
         "-q", "--quiet", action="store_true", help="print no summary, except for replaced columns"
     )
@@ -70,7 +85,8 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
     add("--bounds", **_per_column(_range, "LOW..HIGH"), help="either end may be empty")
     add("--periodic", **_per_column(_range, "START..END"), help="an angle or an hour")
     add("--rule", action="append", default=[], help="what every row must keep, such as 'start <= end'")
-    _add_reading(command)
+    add("--weight", metavar="COLUMN", help="each row's survey weight or count, which is not itself modelled")
+    _add_reading(command, columns)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -95,7 +111,7 @@ def parser() -> argparse.ArgumentParser:
         "--output",
         default="-",
         metavar="FILE",
-        help=".csv, .tsv, .parquet or .npy (default: CSV on standard output)",
+        help=f"{_OUTPUTS} (default: CSV on standard output)",
     )
     sample.add_argument(
         "--method",
@@ -103,7 +119,11 @@ def parser() -> argparse.ArgumentParser:
         default="direct",
         help="direct is exact and the quickest; the others follow the score from noise",
     )
-    sample.add_argument("--given", **_per_column(_pair, "VALUE"), help="a value for every row to have")
+    sample.add_argument(
+        "--given",
+        **_per_column(_pair, "VALUE"),
+        help="a value, or LOW..HIGH, for every row to have; repeat a column for either",
+    )
     sample.add_argument("--seed", type=_count, help="the same seed gives the same rows")
     _add_fitting(sample)
 
@@ -117,6 +137,14 @@ def parser() -> argparse.ArgumentParser:
         help="the file holds the training rows, so keep it as private as they are",
     )
     _add_fitting(fit)
+
+    impute = command("impute", "fill a table's gaps, and leave every other cell as it is")
+    impute.add_argument("table", help=_TABLE)
+    impute.add_argument(
+        "-o", "--output", default="-", metavar="FILE", help=f"{_OUTPUTS} (default: standard output)"
+    )
+    impute.add_argument("--seed", type=_count, help="the same seed gives the same cells")
+    _add_fitting(impute, "fill only these columns")
 
     report = command("report", "compare synthetic rows with real ones")
     report.add_argument("table", metavar="real", help=_TABLE)

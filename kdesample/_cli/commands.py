@@ -6,7 +6,8 @@ import os
 import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,23 @@ import numpy as np
 from kdesample import datasets
 from kdesample._base.atomic import check_writable, replacing
 from kdesample._base.progress import say_compiling
+from kdesample._base.types import Array
 from kdesample._kde import KDE
 from kdesample._loading import load
 from kdesample._samplers import generate
 from kdesample._synthesizer import Synthesizer
 from kdesample._tables.cells.cells import Cells
+from kdesample._tables.cells.filling import filled_with
 from kdesample._tables.cells.table import Table
-from kdesample._tables.files.reading import Options, position, read_table
-from kdesample._tables.files.writing import format_of, write_table
+from kdesample._tables.files.formats import (
+    created,
+    input_format,
+    opened,
+    output_format,
+    read_table,
+    write_table,
+)
+from kdesample._tables.files.options import Options, position
 from kdesample._tables.joint.sampling import in_pieces
 from kdesample._tables.text.column import Reading
 from kdesample._tables.text.parsing import read_spelled
@@ -32,23 +42,27 @@ _MOST_ROWS = 10**10
 
 def sample(arguments: Namespace) -> None:
     _check_output(arguments.output, arguments.table)
-    format_of(arguments.output)
+    output_format(arguments.output, arguments.n or 0)
     if Path(arguments.table).suffix.lower() == ".npz":
-        if arguments.kind or arguments.bounds or arguments.periodic or arguments.rule:
+        if arguments.kind or arguments.bounds or arguments.periodic or arguments.rule or arguments.weight:
             raise ValueError(
-                "--kind, --bounds, --periodic and --rule change a fit, and this model is already fitted"
+                "--kind, --bounds, --periodic, --rule and --weight change a fit, and this model is fitted"
             )
         model = load(arguments.table)
         n = 1000
     else:
-        model, n = _fitted(arguments)
+        table = _read(arguments)
+        model = _fitted(table, arguments)
+        n = len(table)
     n = n if arguments.n is None else arguments.n
     names = _names_of(model)
-    kept = [position(name, names) for name in arguments.columns or ()] or range(len(names))
+    kept = [position(name, names) for name in _without_weight(arguments)] or range(len(names))
     _check_room(arguments.output, n, len(kept))
-    given = {position(name, names): value or None for name, value in arguments.given}
+    given: dict[int, list[str]] = {}
+    for name, text in arguments.given:
+        given.setdefault(position(name, names), []).append(text)
     if isinstance(model, Synthesizer):
-        by_name = {names[j]: value for j, value in given.items()}
+        by_name = {names[j]: [_wanted(model, j, text) for text in texts] for j, texts in given.items()}
         batches = model.batches(n, given=by_name, method=arguments.method, rng=arguments.seed)
         pieces: Iterator[Sequence[Cells]] = (batch.columns for batch in batches)
     else:
@@ -58,6 +72,19 @@ def sample(arguments: Namespace) -> None:
         print(f"wrote {n:,} rows to {arguments.output}", file=sys.stderr)
 
 
+def _without_weight(arguments: Namespace) -> list[str]:
+    weight = (arguments.weight or "").casefold()
+    return [name for name in arguments.columns or () if name.casefold() != weight]
+
+
+def _wanted(model: Synthesizer, j: int, text: str) -> Any:
+    """A range, unless the column has that very label; else a value, or None for a gap."""
+    ends = [end.strip() or None for end in text.split("..")]
+    if len(ends) == 2 and text not in (getattr(model._model.columns[j], "labels", None) or ()):
+        return slice(*ends)
+    return text or None
+
+
 def _names_of(model: KDE | Synthesizer) -> list[Any]:
     if isinstance(model, Synthesizer):
         return list(model.kinds_)
@@ -65,12 +92,14 @@ def _names_of(model: KDE | Synthesizer) -> list[Any]:
 
 
 def _kde_pieces(
-    kde: KDE, names: Sequence[Any], n: int, given: dict[int, Any], arguments: Namespace
+    kde: KDE, names: Sequence[Any], n: int, given: dict[int, list[str]], arguments: Namespace
 ) -> Iterator[list[Cells]]:
     try:
-        values = {j: float(value) for j, value in given.items()}
-    except (TypeError, ValueError):
-        raise ValueError("this model's columns are numbers, so --given takes only numbers") from None
+        values = {j: float(text) for j, (text,) in given.items()}
+    except ValueError:
+        raise ValueError(
+            "this model is a KDE, so --given takes only numbers, and one for each column"
+        ) from None
     model = kde.conditional({names[j] if kde._header.names else j: value for j, value in values.items()})
     rng = np.random.default_rng(arguments.seed)
     for _, size in in_pieces(n, len(names), arguments.method):
@@ -84,9 +113,35 @@ def fit(arguments: Namespace) -> None:
     _check_output(arguments.output, arguments.table)
     if Path(arguments.output).suffix.lower() != ".npz":
         raise ValueError(f"cannot write {arguments.output}: a model's name must end in .npz")
-    _fitted(arguments)[0].save(arguments.output)
+    _fitted(_read(arguments), arguments).save(arguments.output)
     if not arguments.quiet:
         print(f"wrote {arguments.output}; training rows can be recovered from it", file=sys.stderr)
+
+
+def impute(arguments: Namespace) -> None:
+    _check_output(arguments.output, arguments.table)
+    form = input_format(arguments.table)
+    is_patch = form.is_text if arguments.output == "-" else output_format(arguments.output) is form
+    needed = (
+        [*arguments.columns, *filter(None, [arguments.weight])] if is_patch and arguments.columns else None
+    )
+    with opened(_path(arguments), replace(_options(arguments), columns=None, needed=needed)) as file:
+        table = Table(file.columns)
+        model = _fitted(table, arguments)
+        columns = arguments.columns and [
+            table.names[position(name, table.names)] for name in arguments.columns
+        ]
+        fillings = model._fillings(model._matched(table)[1], columns, arguments.seed)
+        if is_patch and file.patch:
+            with created(arguments.output) as target:
+                file.patch(fillings, target)
+        else:
+            filled = [filled_with(c, c, fillings[c.name]) if c.name in fillings else c for c in table.columns]
+            write_table(arguments.output, [filled], len(table))
+    if not arguments.quiet:
+        count = sum(len(cells.present) for cells in fillings.values())
+        left = sum(cells.missing.sum() for cells in table.columns) - count
+        print(f"filled {count:,} gaps, and left {left:,}", file=sys.stderr)
 
 
 def report(arguments: Namespace) -> int:
@@ -107,7 +162,7 @@ def report(arguments: Namespace) -> int:
     options = _options(arguments)
     # The options describe the real file. The synthetic one is usually ours, and must only match its kinds.
     plain = Options(
-        header=False if all(c.source.unnamed for c in real.columns) else None,
+        header_rows=0 if all(c.source.unnamed for c in real.columns) else None,
         dates=options.dates,
         columns=options.columns,
         as_text=options.as_text,
@@ -148,44 +203,74 @@ def explore(arguments: Namespace) -> int:
 def _options(arguments: Namespace) -> Options:
     decimal = {"point": ".", "comma": ","}.get(arguments.decimal)
     as_text = [name for name, kind in arguments.kind if kind in ("categorical", "placeholder")]
+    columns = arguments.columns
+    if columns and getattr(arguments, "weight", None):
+        columns = [*_without_weight(arguments), arguments.weight]
     return Options(
-        arguments.separator,
-        arguments.header,
-        arguments.skip,
-        decimal,
-        arguments.dates,
-        arguments.na,
-        arguments.columns,
-        as_text,
+        separator=arguments.separator,
+        header_rows=arguments.header if arguments.header_rows is None else arguments.header_rows,
+        skip=arguments.skip,
+        decimal=decimal,
+        dates=arguments.dates,
+        gaps=arguments.na,
+        encoding=arguments.encoding,
+        sheet=arguments.sheet,
+        columns=columns,
+        as_text=as_text,
     )
+
+
+def _path(arguments: Namespace) -> str:
+    is_shipped = arguments.table == "penguins" and not os.path.isfile("penguins")
+    return str(datasets.penguins_path()) if is_shipped else arguments.table
 
 
 def _read(arguments: Namespace) -> Table:
-    shipped = arguments.table == "penguins" and not os.path.isfile("penguins")
-    return read_table(str(datasets.penguins_path()) if shipped else arguments.table, _options(arguments))
+    return read_table(_path(arguments), _options(arguments))
 
 
-def _fitted(arguments: Namespace) -> tuple[Synthesizer, int]:
-    """The model of the table, and how many rows that has."""
-    table = _read(arguments)
-    names = table.names
-
-    def by_column(pairs: list[tuple[str, Any]]) -> dict[str, Any] | None:
-        return {names[position(name, names)]: value for name, value in pairs} or None
-
-    bounds, periodic = (
-        by_column([(name, tuple(_end(name, end) for end in ends)) for name, ends in pairs])
-        for pairs in (arguments.bounds, arguments.periodic)
+def _fitted(table: Table, arguments: Namespace) -> Synthesizer:
+    weights = None
+    if arguments.weight:
+        columns = list(table.columns)
+        weights = _weights(columns.pop(position(arguments.weight, table.names)))
+        table = Table(columns)
+    model = Synthesizer(
+        kinds=_by_column(arguments.kind, table, "--kind"),
+        bounds=_by_column(map(_ends, arguments.bounds), table, "--bounds"),
+        periodic=_by_column(map(_ends, arguments.periodic), table, "--periodic"),
+        rules=arguments.rule or None,
     )
-    kinds = by_column(arguments.kind)
     if arguments.is_first_run and not arguments.quiet:
         say_compiling(to_anyone=True)
-    model = Synthesizer(kinds=kinds, bounds=bounds, periodic=periodic, rules=arguments.rule or None).fit(
-        table
-    )
+    model.fit(table, sample_weight=weights)
     if not arguments.quiet:
         print(f"read {len(table):,} rows\n{model.summary()}", file=sys.stderr)
-    return model, len(table)
+    return model
+
+
+def _weights(cells: Cells) -> Array:
+    if cells.labels is not None or cells.values.dtype.kind not in "iuf":
+        raise ValueError(f"column {cells.name!r} holds no numbers, so it cannot be the --weight")
+    is_wrong = cells.missing | (cells.values < 0)
+    if is_wrong.any():
+        raise ValueError(
+            f"the --weight, {cells.name!r}, is missing or negative in row {np.argmax(is_wrong) + 1}"
+        )
+    return cells.values
+
+
+def _by_column(pairs: Iterable[tuple[str, Any]], table: Table, option: str) -> dict[str, Any] | None:
+    values: dict[str, Any] = {}
+    for name, value in pairs:
+        if values.setdefault(table.names[position(name, table.names)], value) != value:
+            raise ValueError(f"{option} is given twice for column {name!r}")
+    return values or None
+
+
+def _ends(pair: tuple[str, list[str | None]]) -> tuple[str, tuple[Any, ...]]:
+    name, ends = pair
+    return name, tuple(_end(name, end) for end in ends)
 
 
 def _end(name: str, text: str | None) -> Any:
@@ -200,16 +285,19 @@ def _check_output(output: str, *inputs: str) -> None:
     if output == "-":
         return
     check_writable(output)
-    if any(
-        os.path.isfile(output) and os.path.exists(path) and os.path.samefile(output, path) for path in inputs
-    ):
+    sources = [
+        os.fstat(0) if path == "-" else os.stat(path)
+        for path in inputs
+        if path == "-" or os.path.exists(path)
+    ]
+    if os.path.isfile(output) and any(os.path.samestat(os.stat(output), source) for source in sources):
         raise ValueError(f"cannot write {output}: it is the input, which would be lost")
 
 
 def _check_room(output: str, n: int, columns: int) -> None:
     if n > _MOST_ROWS:
         raise ValueError(f"-n {n:,} is over the limit of {_MOST_ROWS:,} rows")
-    if output == "-" or Path(output).is_char_device():
+    if output == "-" or Path(output).is_char_device() or output.startswith(("/dev/fd", "/dev/std", "/proc")):
         return
     if n * columns > (free := shutil.disk_usage(Path(output).absolute().parent).free):
         raise ValueError(

@@ -196,13 +196,15 @@ def _read_categories(fields: Fields) -> Categories:
     levels = fields.texts("levels") if is_text else fields.array("levels", _CELL_KINDS, None)
     intervals = None
     if fields.has("closed"):
-        left = fields.array("left", "iuf", len(levels))
-        right = fields.array("right", "iuf", len(levels))
+        left = fields.array("left", "iufmM", len(levels))
+        right = fields.array("right", "iufmM", len(levels))
         intervals = left, right, fields.text("closed", ("left", "right", "both", "neither"))
     return Categories(levels, fields.flag("ordered"), intervals)
 
 
 def _write_spelling(spelling: Spelling) -> dict[str, Any]:
+    if isinstance(spelling, DateSpelling) and spelling.number_type:
+        return {"type": "digits", "format": spelling.format, "dtype": spelling.number_type}
     if isinstance(spelling, DateSpelling):
         return {"type": "date", "format": spelling.format}
     if isinstance(spelling, BooleanSpelling):
@@ -217,9 +219,12 @@ def _write_spelling(spelling: Spelling) -> dict[str, Any]:
 
 
 def _read_spelling(fields: Fields) -> Spelling:
-    kind = fields.text("type", ("date", "boolean", "number"))
+    kind = fields.text("type", ("date", "digits", "boolean", "number"))
     if kind == "date":
         return DateSpelling(fields.text("format"))
+    if kind == "digits":
+        fields.require(np.dtype(fields.text("dtype")).kind in "iuf", "dtype", "be numeric")
+        return DateSpelling(fields.text("format"), fields.text("dtype"))
     if kind == "boolean":
         return BooleanSpelling(fields.text("false"), fields.text("true"))
     places = fields.number("places", int, 0, 10_000) if fields.has("places") else None

@@ -4,7 +4,8 @@ import datetime
 
 import pytest
 
-from kdesample._tables.files.reading import Options, read_table
+from kdesample._tables.files.formats import read_table
+from kdesample._tables.files.options import Options
 
 CLEAN = """town,day,price,count,paid
 Oslo,2024-01-31,1234.5,3,true
@@ -57,6 +58,9 @@ VARIANTS = {
     "n/a": CLEAN.replace(",,", ",n/a,"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,,\n  \n"),
     "title": "Sales, by town\nExported 2024-12-01\n\n" + CLEAN,
+    "comments": '# made by "x", on 1,2,3,4\n# a, b\n' * 200 + CLEAN,
+    "a comment as wide as the table": "# a,b,c,d,e\n" + CLEAN,
+    "NumPy's header": "// note\n# " + CLEAN,
     "padded title": "Sales,,,,\nYear,2024,,,\n" + CLEAN,
     "total": CLEAN + "Total,,1259.375,20,\n",
     "spaces": CLEAN.replace(",", " , "),
@@ -134,7 +138,7 @@ def test_special_columns(read, text, expected):
         (
             "d,x\nd,y\nd,y\ne,z\ne,z\n",
             "line 1 could be a header or a row; pass --header",
-            {"header": True},
+            {"header_rows": 1},
             "d",
         ),
     ],
@@ -165,3 +169,52 @@ def test_a_doubt_names_the_cell_and_the_option_that_settles_it(read, text, messa
 def test_a_broken_file_is_named(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "is_level"),
+    [
+        ("a", "EMEA APAC NA", True),
+        ("a", "Europe Asia NA", True),
+        ("country", "DE NA", True),
+        ("element", "K Cl Na", True),
+        ("sex", "M F NA", False),
+        ("a", "YES NO NA", False),
+        ("town", "Graz Linz NA", False),
+    ],
+)
+def test_when_na_is_a_level(read, name, labels, is_level):
+    column = read(f"{name},x\n" + "".join(f"{label},1\n" for label in labels.split() * 3))[name]
+    assert (None not in column) == is_level
+
+
+def test_a_second_header_row_is_no_answer(read, capsys):
+    body = "".join(
+        f"{['Yes', 'No'][k % 2]},{['Rare', 'Well'][k % 3 % 2]},,{'Cat' * (k % 2)}\n" for k in range(40)
+    )
+    survey = read(f"Steak?,How?,Pets?,\nResponse,Response,Dog,Cat\n{body}")
+    assert list(survey) == ["Steak?", "How?", "Pets?", "Cat"] and len(survey["How?"]) == 40
+    assert "line 2 is taken for part of the header" in capsys.readouterr().err
+    assert len(read(f"a,b,c,d\nMaybe,Raw,,\n{body}", header_rows=1)["a"]) == 41
+    assert len(read(f"a,b,c,d\nMaybe,Rare,,\n{body}")["a"]) == 41
+    assert read("mass,length\nkg,cm\n1.5,2\n2.5,3\n") == {"mass": [1.5, 2.5], "length": [2, 3]}
+
+
+def test_line_breaks_in_quotes_belong_to_their_cell(read):
+    rows = 'n,note\n1,"late\n"\n2,"a\n\n,,\nTotal,b"\n3,5" pipe\n'
+    assert read(rows) == {"n": [1, 2, 3], "note": ["late", "a ,, Total,b", '5" pipe']}
+    with pytest.raises(ValueError, match="line 9 has more"):
+        read(rows + "4,x,y\n" + "5,x\n" * 9)
+
+
+def test_a_first_row_may_look_like_a_comment(read):
+    assert read("#,colour\n1,#fff\n2,#000\n") == {"#": [1, 2], "colour": ["#fff", "#000"]}
+    assert read("#fff,1\nred,2\n#aaa,3\n", header_rows=0)["2"] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("ending", ["", "+02:00"])
+def test_fractions_of_a_second(tmp_path, ending):
+    fractions = [".5", ".123456789", "", ".000001"]
+    (tmp_path / "t.csv").write_text("at\n" + "".join(f"2024-01-01 09:00:00{x}{ending}\n" for x in fractions))
+    (cells,) = read_table(str(tmp_path / "t.csv"), Options()).columns
+    assert (cells.values.astype(int) % 10**9).tolist() == [500_000_000, 123_456_789, 0, 1000]

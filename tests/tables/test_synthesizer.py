@@ -71,7 +71,7 @@ def test_given_matches_filtering_the_models_own_rows(model):
         ({"children": 1.5}, "cannot have 1.5"),
         ({"debt": -1}, "cannot have -1"),
         ({"tall": True, "height": 150}, "contradict"),
-        ({"group": ["a", "b"]}, "one value"),
+        ({"group": [["a", "b"]]}, "a slice or a list"),
     ],
 )
 def test_impossible_given_values_are_named(model, given, message):

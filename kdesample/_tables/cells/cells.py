@@ -3,7 +3,7 @@
 import datetime
 import decimal
 import numbers
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -43,6 +43,13 @@ class Cells:
         missing = np.fromiter(map(_is_gap, objects), bool, len(objects))
         present = [value for value, gap in zip(objects, missing, strict=True) if not gap]
         if (dtype := _shared_dtype(present)) is None:
+            if odd := next(
+                (x for x in present if isinstance(x, Collection) and not isinstance(x, str)), None
+            ):
+                raise TypeError(
+                    f"each cell of the argument must be a string, a number or a date, but column {name!r} "
+                    f"has a {type(odd).__name__}; leave it out"
+                )
             codes: dict[str, int] = {}
             values = np.zeros(len(missing), np.int64)
             values[~missing] = [codes.setdefault(str(value), len(codes)) for value in present]
@@ -87,8 +94,18 @@ class Cells:
         if self.source.spelling is None or self.labels is not None:
             return self
         distinct, which = np.unique(self.values, return_inverse=True)
-        source = SourceType(self.source.dtype, categories=self.source.categories)
-        return Cells(self.name, which, self.missing, self.source.spelling.write(distinct), source)
+        source = replace(self.source, zone=None, clock=False, spelling=None)
+        labels = self.source.spelling.write(distinct)
+        if number_type := getattr(self.source.spelling, "number_type", None):
+            return Cells(
+                self.name, np.array(labels, np.int64).astype(number_type)[which], self.missing, None, source
+            )
+        return Cells(self.name, which, self.missing, labels, source)
+
+    def stored(self) -> "Cells":
+        """For a file that has types: spelled only if they came from a typed column of text or digits."""
+        is_typed = self.source.dtype or getattr(self.source.spelling, "number_type", None)
+        return self.spelled() if is_typed else self
 
     def objects(self) -> Array:
         """The cells as Python objects, with None for a gap."""

@@ -12,7 +12,7 @@ def filled_with(found: Cells, read: Cells, drawn: Cells) -> Cells:
 
     `read` is `found` with its text parsed.
     """
-    if found.labels is not None:
+    if found.labels is not None or (drawn.source.has_digit_dates and found.values.dtype.kind != "M"):
         drawn = drawn.spelled()
     if read.missing.all():
         return replace(drawn, name=found.name).untyped()

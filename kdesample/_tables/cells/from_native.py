@@ -9,7 +9,10 @@ import numpy as np
 from kdesample._base.types import Array, Data
 from kdesample._frames import is_frame
 from kdesample._tables.cells.cells import Cells
+from kdesample._tables.cells.pandas_types import plain_and_type
 from kdesample._tables.cells.source import Categories, SourceType
+
+_FEW_INTERVALS = 20
 
 
 def read_cells(data: Data, only: Sequence[Any] | None = None) -> tuple[str, list[Cells]]:
@@ -26,7 +29,9 @@ def read_cells(data: Data, only: Sequence[Any] | None = None) -> tuple[str, list
     if library not in ("pandas", "polars"):
         raise TypeError(f"the table must be a pandas or Polars frame, or an array, not one of {library}")
     names = frame.columns if only is None else [frame.columns[place_of(name, frame.columns)] for name in only]
-    return library, [_from_series(frame.get_column(name), library) for name in names]
+    if library == "pandas":
+        return library, [_from_pandas(data[name].rename(name)) for name in names]
+    return library, [_from_series(frame[name], _polars_type(frame[name].dtype)) for name in names]
 
 
 def place_of(name: Any, names: Sequence[Any]) -> int:
@@ -60,15 +65,14 @@ def from_numpy(name: Any, values: Array) -> Cells:
     return Cells(name, plain, masked | (plain != plain))
 
 
-def _from_series(series: Any, library: str) -> Cells:
+def _from_series(series: Any, source: SourceType) -> Cells:
     import narwhals as nw
 
     dtype = series.dtype
     missing = series.is_null().to_numpy().astype(bool)
-    source = _pandas_type(series.to_native().dtype) if library == "pandas" else _polars_type(dtype)
     if dtype.is_nested() or dtype == nw.Binary or str(source.dtype).startswith("complex"):
         raise ValueError(
-            f"column {series.name!r} holds {source.dtype}, which cannot be modelled; leave it out"
+            f"column {series.name!r} holds {series.to_native().dtype}, which cannot be modelled; leave it out"
         )
     present = series.filter(~missing) if missing.any() else series
     if dtype == nw.Datetime and dtype.time_zone:
@@ -86,16 +90,30 @@ def _from_series(series: Any, library: str) -> Cells:
     return replace(found, values=values, missing=missing, source=source)
 
 
-def _pandas_type(dtype: Any) -> SourceType:
-    if str(dtype) != "category":
-        return SourceType(str(dtype))
+def _from_pandas(series: Any) -> Cells:
+    import narwhals as nw
+
+    if str(series.dtype).startswith("interval"):
+        if series.nunique() > max(len(series) / 5, _FEW_INTERVALS):
+            raise ValueError(
+                f"column {series.name!r} holds intervals that seldom repeat; make a column of each end"
+            )
+        return _from_pandas(series.astype("category")).with_source(dtype="interval")
+    plain, source = plain_and_type(series)
+    if str(series.dtype) == "category":
+        source = replace(source, categories=_categories(series.dtype))
+    return _from_series(nw.from_native(plain, series_only=True), source)
+
+
+def _categories(dtype: Any) -> Categories:
     index = dtype.categories
-    levels = Cells.of_objects(None, index.tolist())
-    intervals = None
-    if dtype.ordered and hasattr(index, "closed") and index.left.dtype.kind in "iuf":  # from `cut`
-        intervals = index.left.to_numpy(), index.right.to_numpy(), index.closed
-    categories = Categories(levels.labels or levels.values, bool(dtype.ordered), intervals)
-    return SourceType("category", categories=categories)
+    if not hasattr(index, "closed"):
+        levels = _from_pandas(index.to_series())
+        return Categories(levels.labels or levels.values, bool(dtype.ordered))
+    if getattr(index.left, "tz", None):
+        raise ValueError("intervals of times with a zone cannot be modelled; give them labels")
+    intervals = index.left.to_numpy(), index.right.to_numpy(), index.closed
+    return Categories(list(map(str, index)), bool(dtype.ordered), intervals)
 
 
 def _polars_type(dtype: Any) -> SourceType:

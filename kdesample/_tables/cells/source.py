@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kdesample._base.types import Array
-from kdesample._tables.cells.spelling import Spelling
+from kdesample._tables.cells.spelling import DateSpelling, Spelling
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,16 @@ class Categories:
         None  # from pandas' `cut`: left ends, right ends, closed side
     )
 
+    @property
+    def is_scale(self) -> bool:
+        """Whether its levels were laid down beforehand, and so say nothing of anyone."""
+        return self.ordered or self.intervals is not None
+
 
 @dataclass(frozen=True)
 class SourceType:
     dtype: str | None = None  # as its library names it; None leaves the type to suit the values
-    arguments: tuple[Any, ...] = ()  # of a Polars type: a decimal's precision and scale, or a unit of time
+    arguments: tuple[Any, ...] = ()  # whatever else its type needs, such as a decimal's precision and scale
     categories: Categories | None = None
     zone: str | None = None  # the values are in UTC, and are to be shown in this zone
     clock: bool = False  # whether durations stand for times of day
@@ -32,7 +37,11 @@ class SourceType:
 
     @property
     def is_category(self) -> bool:
-        return (self.dtype or "").lower() in ("category", "categorical", "enum")
+        return (self.dtype or "").lower() in ("category", "categorical", "enum", "interval")
+
+    @property
+    def has_digit_dates(self) -> bool:
+        return isinstance(self.spelling, DateSpelling) and self.spelling.is_digits
 
     @property
     def decimal(self) -> tuple[int | None, int] | None:

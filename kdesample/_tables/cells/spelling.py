@@ -28,6 +28,11 @@ class NumberSpelling:
 @dataclass(frozen=True)
 class DateSpelling:
     format: str  # for strftime
+    number_type: str | None = None  # if its digits were a number, and not text
+
+    @property
+    def is_digits(self) -> bool:
+        return bool(re.fullmatch(r"(%[YymdHMS])+", self.format))
 
     @property
     def order(self) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kdesample._base.types import Array, Data
 from kdesample._tables.cells.cells import Cells
-from kdesample._tables.cells.source import Categories
+from kdesample._tables.cells.pandas_types import with_type
 
 
 def write_cells(library: str, columns: Sequence[Cells]) -> Data:
@@ -35,7 +35,10 @@ def with_columns(library: str | None, frame: Any, columns: Mapping[Any, Cells]) 
     return frame
 
 
-def _as_objects(cells: Cells) -> Array:
+def as_objects(cells: Cells) -> Array:
+    """With times of day as those, moments in UTC, and a short float as the decimal that it stands for."""
+    if cells.values.dtype in (np.float32, np.float16):
+        cells = replace(cells, values=cells.values.astype(str).astype(float))
     objects = cells.objects()
     present = ~cells.missing
     if cells.source.clock:
@@ -48,7 +51,7 @@ def _as_objects(cells: Cells) -> Array:
 def _to_numpy(cells: Cells) -> Array:
     dtype = np.dtype(cells.source.dtype or object)
     if dtype.kind in "OU":
-        objects = _as_objects(cells)
+        objects = as_objects(cells)
         return objects if cells.missing.any() else objects.astype(dtype.kind)
     if not cells.missing.any():
         return cells.values.astype(dtype)
@@ -59,15 +62,19 @@ def _to_numpy(cells: Cells) -> Array:
 def _to_pandas(cells: Cells) -> Any:
     import pandas
 
-    dtype = cells.source.dtype or _pandas_dtype(cells)
-    if cells.source.categories:
-        return _to_categorical(cells, cells.source.categories)
-    if cells.labels is not None or dtype.startswith(("object", "category", "date32", "time6", "decimal")):
-        series = pandas.Series(_as_objects(cells), dtype=object)
+    source = cells.source
+    if source.is_category:
+        return _to_categorical(cells)
+    name = source.dtype or _pandas_dtype(cells)
+    if cells.labels is not None or source.clock or name.startswith(("object", "date32", "decimal")):
+        series = pandas.Series(as_objects(cells), dtype=object)
+    elif cells.values.dtype.kind in "iub" and cells.missing.any():  # which NumPy's types have no room for
+        series = pandas.Series(cells.values).convert_dtypes().mask(cells.missing)
+        name = "float64" if name.startswith(("int", "uint")) and "[" not in name else name
     else:
-        series = pandas.Series(cells.values)
-        series = series.dt.tz_localize("UTC") if cells.source.zone else series
-    return series.astype(dtype).mask(cells.missing)
+        series = pandas.Series(cells.values).mask(cells.missing)
+        series = series.dt.tz_localize("UTC") if source.zone else series
+    return with_type(series, replace(source, dtype=name))
 
 
 def _pandas_dtype(cells: Cells) -> str:
@@ -79,25 +86,40 @@ def _pandas_dtype(cells: Cells) -> str:
     return nullable.get(cells.values.dtype.kind, cells.values.dtype.name)
 
 
-def _to_categorical(cells: Cells, categories: Categories) -> Any:
+def _to_categorical(cells: Cells) -> Any:
+    """The first of a category's arguments is the type of its levels."""
     import pandas
 
-    levels = categories.levels
-    if cells.labels is None:
-        levels = _as_objects(replace(cells, values=np.asarray(levels), missing=np.zeros(len(levels), bool)))
-    dtype = pandas.CategoricalDtype(list(levels), categories.ordered)
-    series = pandas.Series(_as_objects(cells), dtype=object).astype(dtype)
-    if categories.intervals:
-        return series.cat.rename_categories(pandas.IntervalIndex.from_arrays(*categories.intervals))
-    return series
+    source = cells.source
+    categories = source.categories
+    inner, *arguments = source.arguments or ("object",)
+    if cells.labels is not None and inner != "Arrow" and not inner.startswith("str"):
+        inner = "object"
+    plain = replace(source, dtype=inner, arguments=tuple(arguments), categories=None)
+    present = replace(cells.take(np.flatnonzero(~cells.missing)), source=plain)
+    levels = None
+    if categories is not None:
+        listed = categories.levels
+        own = (
+            (np.arange(len(listed)), list(listed)) if cells.labels is not None else (np.asarray(listed), None)
+        )
+        levels = _to_pandas(Cells(None, own[0], np.zeros(len(listed), bool), own[1], plain))
+    dtype = pandas.CategoricalDtype(levels, bool(categories and categories.ordered))
+    series = _to_pandas(present).astype(dtype).set_axis(np.flatnonzero(~cells.missing))
+    series = series.reindex(pandas.RangeIndex(len(cells)))
+    if categories and categories.intervals:
+        series = series.cat.rename_categories(pandas.IntervalIndex.from_arrays(*categories.intervals))
+    return series.astype("interval") if source.dtype == "interval" else series
 
 
 def _to_polars(cells: Cells) -> Any:
     import polars
 
     source = cells.source
+    if source.dtype == "Object":
+        return polars.Series(cells.name, as_objects(cells).tolist(), polars.Object)
     if cells.labels is not None or source.clock:
-        series = polars.Series(cells.name, _as_objects(cells).tolist())
+        series = polars.Series(cells.name, as_objects(cells).tolist())
     else:
         series = polars.Series(cells.name, cells.values)
         series = series.scatter(np.flatnonzero(cells.missing), None) if cells.missing.any() else series

@@ -58,8 +58,11 @@ def _source_to_keep(cells: Cells, kind: str) -> SourceType:
     source = cells.source
     categories = source.categories
     if kind == "placeholder" or (categories and kind != "categorical"):  # new cells are not its levels
-        return SourceType(source.dtype, source.arguments, unnamed=source.unnamed)
-    if categories is None or categories.ordered:
+        if kind != "placeholder":
+            return replace(source, categories=None)
+        arguments = () if source.is_category else source.arguments
+        return SourceType(source.dtype, arguments, unnamed=source.unnamed)
+    if categories is None or categories.is_scale:
         return source
     if cells.labels is None:
         used: Any = np.asarray(categories.levels)[np.isin(categories.levels, cells.present)]

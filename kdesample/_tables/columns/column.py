@@ -11,6 +11,7 @@ from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.source import SourceType
 from kdesample._tables.cells.spelling import DateSpelling, NumberSpelling
 from kdesample._tables.text.column import Reading
+from kdesample._tables.text.digits import as_dates
 from kdesample._tables.text.parsing import read_spelled
 
 UNKNOWN = -1  # the code of a cell that says nothing
@@ -52,7 +53,10 @@ class Column(ABC):
         spelling = self.source.spelling
         mark = spelling.mark if isinstance(spelling, NumberSpelling) else None
         order = spelling.order if isinstance(spelling, DateSpelling) else None
-        return read_spelled(cells, Reading(mark, order))
+        cells = read_spelled(cells, Reading(mark, order))
+        if isinstance(spelling, DateSpelling) and spelling.is_digits and cells.values.dtype.kind != "M":
+            return as_dates(cells, spelling.format)
+        return cells
 
     def codes(self, cells: Cells) -> Array:
         return np.where(cells.missing, self.n_codes - 1 if self.gaps else UNKNOWN, 0)

@@ -19,6 +19,8 @@ def form_to_replace(cells: Cells, kind: str | None) -> Form | None:
     """The form of a column that identifies people, or has too many labels. `kind` is the user's, if any."""
     if kind not in (None, "placeholder"):
         return None
+    if kind is None and cells.source.categories and cells.source.categories.intervals:
+        return None
     if form := identifying_form(cells):
         return form
     is_coded = cells.labels is not None or cells.source.categories is not None

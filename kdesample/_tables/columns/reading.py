@@ -111,7 +111,7 @@ def _without_secrets(cells: Cells, crowds: Sequence[Array]) -> Column | None:
     for own in crowds:
         sharers = np.minimum(sharers, count_sharers(which, own[~cells.missing]))
     categories = cells.source.categories
-    if categories and categories.ordered:  # its type lists its levels, whoever has them
+    if categories and categories.is_scale:  # its type lists its levels, whoever has them
         return fit_column(cells, "categorical", None, None)
     secret = sharers == 1
     if len(used) <= 5 * MOST_LEVELS:

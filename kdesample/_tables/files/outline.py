@@ -1,144 +1,126 @@
-"""Find the table in a text file as people save it: its separator, its header, and which lines are rows."""
+"""Find the table among a file's first rows, as people save it: under titles, and with a header or none."""
 
-import csv
 import itertools
+import math
 import re
+import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import IO, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from kdesample._tables.text.column import GAP_LABELS
+from kdesample._tables.files.options import Options
+from kdesample._tables.text.column import GAP_LABELS, GAP_WORDS
 from kdesample._tables.text.numbers import is_number
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
-_HEAD = 300  # lines that are looked at
-_EMPTY = re.compile(r'[\s,;|"]*')
-_TOTAL = re.compile(r'"?(grand )?(totals?|sum):?"?\s*[,;\t|]', re.IGNORECASE)
+HEAD = 300  # rows that are looked at
+TOTAL = re.compile(r'"?(grand )?(totals?|sum):?"?\s*[,;\t|]', re.IGNORECASE)
 _VALUE = re.compile(r"\d{1,4}[-/.:]\w{1,9}[-/.:]\d.*|\S+@\S+\.\w+|true|false", re.IGNORECASE)
+_MOST_HEADER_ROWS = 3
+_UNLIKELY = 1e-3  # the chance that a true row is so unlike the others, under which it is taken for a header
 
-Line = tuple[int, str]  # its number in the file, and its text
 Row = list[str]
 
 
 class Outline(NamedTuple):
-    separator: str
+    start: int  # the place of the first row under the header
     names: list[str] | None  # None if the file has no header
     width: int
-    lines: list[int]  # the line in the file of each line that was copied
+
+    def columns(self, is_filled: Sequence[bool]) -> dict[int, str]:
+        """By their places, the names of the columns that have a name or any cell."""
+        named: dict[int, str] = {}
+        for j, name in enumerate(self.names or [""] * self.width):
+            if name or is_filled[j]:
+                named[j] = name or f"{'column' if self.names else ''}{len(named) + 1}"
+        return named
 
 
-def copy_rows(
-    source: IO[str], target: IO[str], separator: str | None, header: bool | None, skip: int | None
-) -> Outline:
-    """Copy the table's rows alone, leaving out titles, the header, empty rows and a closing total."""
-    numbered = itertools.islice(enumerate(source, 1), skip, None)
-    lines = ((number, text) for number, text in numbered if not _EMPTY.fullmatch(text))
-    head, stated = _head(lines)
-    texts = [text for _, text in head]
-    separator = separator or stated or _separator(texts)
-    starts, rows = _parse(texts, separator)
-    width = _usual_width(rows)
-    top = _first_row(rows, width) if skip is None else 0
+def find_outline(rows: list[Row], lines: Sequence[int], options: Options) -> Outline:
+    """From the first rows that are not empty, and the line that each starts on."""
+    width = usual_width(rows)
+    top = _first_row(rows, width) if options.skip is None else 0
     first = rows[top]
-    body = rows[top + 1 :]
-    if header is None:
-        header = _is_header(first, body)
-    if header is None:
-        raise ValueError(
-            f"line {head[starts[top]][0]} could be a header or a row; pass --header or --no-header"
-        )
-    if header and not body:
+    count = options.header_rows
+    if count is None:
+        count = _count_header_rows(rows[top:], lines[top:], options)
+    body = rows[top + count :]
+    if count and not body:
         raise ValueError("it has a header but no rows")
-    if not header and top and len(rows[top - 1]) > 1:  # with no header between, it may be a row with gaps
-        number = head[starts[top - 1]][0]
+    if not count and top and len(rows[top - 1]) > 1:  # with no header between, it may be a row with gaps
+        number = lines[top - 1]
         raise ValueError(
             f"line {number} could be a title or a row; pass --skip {number} or --skip {number - 1}"
         )
-    copied = _copy(itertools.chain(head[starts[top + header] :], lines), target, separator)
     width = max(width, len(first))
-    return Outline(separator, _names(first, body, width) if header else None, width, copied)
+    return Outline(top + count, _names(rows[top : top + count], body, width) if count else None, width)
 
 
-def _head(lines: Iterator[Line]) -> tuple[list[Line], str | None]:
-    """The first lines, and the separator if a line such as `sep=;` states it."""
-    head = list(itertools.islice(lines, _HEAD))
-    if any("\0" in text for _, text in head):
-        raise ValueError("it is not UTF-8 text; save it as CSV UTF-8")
-    stated = re.fullmatch(r'"?sep=(.)"?\n?', head[0][1], re.IGNORECASE) if head else None
-    if not (head := head[bool(stated) :]):
-        raise ValueError("it is empty")
-    return head, stated[1] if stated else None
-
-
-def _copy(lines: Iterable[Line], target: IO[str], separator: str) -> list[int]:
-    """Each line is held back until the next, as the last is left out if it is the only total."""
-    numbers = []
-    held = ""
-    totals = 0
-    for number, text in lines:
-        target.write(held)
-        held = (" ".join(text.split()) if separator == " " else text.rstrip("\n")) + "\n"
-        numbers.append(number)
-        totals += bool(_TOTAL.match(text))
-    if not (totals == 1 and _TOTAL.match(held)):
-        target.write(held)
-    return numbers
-
-
-def _names(header: Row, body: list[Row], width: int) -> list[str]:
-    if len(header) < width and any(row[-1] for row in body if len(row) == width):
-        header = ["", *header]  # R leaves out the cell above its row names
-    return header + [""] * (width - len(header))
-
-
-# Cells
-
-
-def _parse(texts: list[str], separator: str) -> tuple[list[int], list[Row]]:
-    """The line that each row starts on, and its cells."""
-    trimmed = map(str.strip, texts) if separator == " " else texts
-    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
-    starts = [0]
-    rows = []
-    try:
-        for cells in reader:
-            rows.append([" ".join(cell.split()) for cell in cells])
-            starts.append(reader.line_num)
-    except csv.Error as error:
-        raise ValueError(f"a quote seems to be left open ({error})") from None
-    return starts, rows
-
-
-def _usual_width(rows: list[Row]) -> int:
+def usual_width(rows: list[Row]) -> int:
     counts = Counter(map(len, rows))
     return max(counts, key=lambda width: (counts[width], width))
 
 
-def _separator(texts: list[str]) -> str:
-    """The one that cuts the most lines into as many cells. A comma loses ties, as it may be decimal."""
-    regularity = {separator: _regularity(texts, separator) for separator in _SEPARATORS}
-    best = max(_SEPARATORS, key=lambda separator: (regularity[separator], separator not in ", "))
-    # In a file of one column, a comma is part of its cell. A semicolon keeps it there.
-    if not regularity[best]:
-        return ";" if any("," in text and text[0] != '"' for text in texts[1:]) else ","
-    decimal_commas = "," not in texts[0] and all(
-        re.fullmatch(r"\s*-?\d+(,\d+)?\s*", text) for text in texts[1:]
+def has_own_header(rows: list[Row]) -> bool:
+    """Whether the first row is surely one. Text above text seldom shows that."""
+    columns = zip(rows[0], itertools.zip_longest(*rows[1:], fillvalue=""), strict=False)
+    return bool(_is_header(rows[0], rows[1:])) and any(
+        2 * sum(map(_is_value, column)) > len(column) or 2 * len(set(column)) < len(column)
+        for _, column in columns
     )
-    return ";" if best == "," and decimal_commas else best
 
 
-def _regularity(texts: list[str], separator: str) -> float:
-    """The share of the later rows that have the usual number of cells, if that is more than one."""
-    rows = _parse(texts, separator)[1]
-    width = _usual_width(rows)
-    later = rows[len(rows) // 2 :]
-    numbers_only = all(is_number(cell) and "," not in cell for row in later for cell in row)
-    if width < 2 or (separator == " " and not numbers_only):
-        return 0
-    return round(sum(len(row) == width for row in later) / len(later), 1)
+def _names(headers: list[Row], body: list[Row], width: int) -> list[str]:
+    """A later row of the header names only the columns that the first leaves blank or names alike."""
+    first = headers[0]
+    if len(first) < width and any(row[-1] for row in body if len(row) == width):
+        first = ["", *first]  # R leaves out the cell above its row names
+    names = first + [""] * (width - len(first))
+    for later in headers[1:]:
+        counts = Counter(names)
+        for j, cell in enumerate(later[:width]):
+            if not names[j] or counts[names[j]] > 1:
+                names[j] = f"{names[j]} {cell}".strip()
+    return names
 
 
-# Titles and headers
+def _count_header_rows(rows: list[Row], lines: Sequence[int], options: Options) -> int:
+    is_header = _is_header(rows[0], rows[1:])
+    if is_header is None:
+        raise ValueError(f"line {lines[0]} could be a header or a row; pass --header or --no-header")
+    count = int(is_header)
+    gaps = {word.lower() for word in (*GAP_WORDS, *options.gaps)}
+    while 0 < count < min(_MOST_HEADER_ROWS, len(rows)) and _is_subheader(
+        rows[count], rows[count + 1 :], gaps
+    ):
+        print(
+            f"kdesample: line {lines[count]} is taken for part of the header; if it is a row, "
+            f"pass --header-rows {count}",
+            file=sys.stderr,
+        )
+        count += 1
+    return count
+
+
+def _is_subheader(row: Row, body: list[Row], gaps: set[str]) -> bool:
+    """Whether it is like no row below it, as a line of units or a survey's second header is."""
+    chances = []
+    for cell, column in zip(row, itertools.zip_longest(*body, fillvalue=""), strict=False):
+        counts = Counter(other.lower() for other in column if other.lower() not in gaps)
+        n = counts.total()
+        if cell.lower() in gaps or not n:
+            continue
+        words = sum(count for other, count in counts.items() if not _is_value(other))
+        lone = sum(count == 1 for count in counts.values())
+        if 2 * words < n:
+            if _is_value(cell):
+                return False
+            chances.append((words + 0.01) / n)
+        elif cell.lower() not in counts:
+            chances.append((lone + 0.5) / n)  # Good and Turing's chance of a new label
+        elif len(counts) > 1:  # an option that can only be ticked has its name in every filled cell
+            return False
+    telling = [chance for chance in chances if chance < 0.2]
+    return len(telling) > 1 and math.prod(telling) < _UNLIKELY
 
 
 def _first_row(rows: list[Row], width: int) -> int:

@@ -190,7 +190,7 @@ def _levels_between(column: Levels, low: Cells, high: Cells) -> Array:
             raise ValueError(f"column {column.name!r} holds no text, so a range of it cannot end in any")
         ranks = levels.values
         ends = [end.values[0] for end in (low, high)]
-    elif categories and categories.ordered:
+    elif categories and categories.is_scale:
         order = list(categories.levels)
         ranks = np.array([order.index(label) for label in levels.objects()])
         ends = [0 if end.missing[0] else _rank(column, order, str(end.objects()[0])) for end in (low, high)]

@@ -1,6 +1,7 @@
 """A sample of a table, as pieces that can be drawn here or on other machines."""
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -21,17 +22,17 @@ _PIECE = 2_000_000  # cells that are drawn at a time
 
 
 class Piece(NamedTuple):
-    """Some rows to draw. Its own seed makes them the same wherever that is done."""
+    """Some rows to draw. Its own generator makes them the same wherever that is done."""
 
     condition: Condition
     start: int  # how many rows come before it
     size: int
     method: str
     eps: Eps
-    seed: int
+    rng: np.random.Generator
 
     def draw(self, model: TableModel) -> Drawn:
-        rng = np.random.default_rng(self.seed)
+        rng = copy.deepcopy(self.rng)  # so that it can be drawn again, if a worker is lost
         if self.condition.rows.shape[1] == 1:
             rows = Drawer(model, self.condition, rng).rows(self.size, self.method, self.eps)
             return Drawn(rows, populated(model, rows, self.condition, rng))
@@ -55,15 +56,20 @@ def sample_cells(
     draw: Draw,
 ) -> Iterator[list[Cells]]:
     """The columns of each piece."""
-    seeds, names = (np.random.default_rng(seed) for seed in rng.integers(2**63, size=2))
+    # The first piece takes over the caller's stream, which keeps a saved model's seeded rows as they were.
+    first = copy.deepcopy(rng)
+    later, names, fresh = rng.integers(2**63, size=3).tolist()
+    rng.bit_generator.state = type(rng.bit_generator)(fresh).state
     is_shared = condition.rows.shape[1] == 1
 
     def pieces() -> Iterator[Piece]:
         for start, size in in_pieces(n, len(model.columns), method):
             own = condition if is_shared else condition.take(np.arange(start, start + size))
-            yield Piece(own, start, size, method, eps, int(seeds.integers(2**63)))
+            yield Piece(
+                own, start, size, method, eps, np.random.default_rng([later, start]) if start else first
+            )
 
-    finisher = Finisher(model, names)
+    finisher = Finisher(model, np.random.default_rng(names))
     return (finisher.cells(drawn, piece.condition) for piece, drawn in draw(pieces()))
 
 

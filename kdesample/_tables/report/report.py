@@ -78,7 +78,7 @@ class Report:
         real, *others = (
             _matched(table, tables[1].names, what, rng) for table, what in zip(tables, _TABLES, strict=False)
         )
-        real = real if tables[0].library is None else spelled_columns(real, kinds)
+        real = spelled_columns(Table(real, tables[0].library), kinds.get)
         read = read_columns(real, np.ones(len(real[0])), ColumnOptions(kinds, {}, {}), rng)
         models = read.variables.columns
         others = [

@@ -13,7 +13,7 @@ import numpy as np
 from kdesample._base.types import Array
 
 GAP_LABELS = ("", "na", "n/a", "#n/a", "nan", "null", "<na>")
-_GAP_WORDS = (*GAP_LABELS, "none", "nil", "nat", "missing", "-", "--", "?", ".")  # among numbers or dates
+GAP_WORDS = (*GAP_LABELS, "none", "nil", "nat", "missing", "-", "--", "?", ".")  # among numbers or dates
 
 _QUERY = """
 SELECT {selected} FROM (
@@ -60,7 +60,7 @@ class Text:
 
     @cached_property
     def _gaps(self) -> list[str]:
-        return [word.strip().lower() for word in (*_GAP_WORDS, *self.reading.gaps)]
+        return [word.strip().lower() for word in (*GAP_WORDS, *self.reading.gaps)]
 
     @cached_property
     def sample(self) -> list[str]:

@@ -42,13 +42,15 @@ _FIELDS = {
     "p": "[ap]m",
 }
 
+_WHOLE = r"regexp_replace(t, '(:\d\d)\.\d+', '\1.0')"  # DuckDB would read nanoseconds as microseconds
 # A year of two digits is one from 1940 to 2039. C's rule would put a birth in '65 in the future.
-_PARSED = r"""try_strptime(t, $formats) - to_years(
-    if(year(try_strptime(t, $formats)) >= 2040 AND NOT regexp_matches(t, '\d{4}'), 100, 0)
+_PARSED = rf"""try_strptime({_WHOLE}, $formats) - to_years(
+    if(year(try_strptime({_WHOLE}, $formats)) >= 2040 AND NOT regexp_matches(t, '\d{{4}}'), 100, 0)
 )"""
+_NANOSECONDS = r"coalesce(rpad(regexp_extract(t, ':\d\d\.(\d+)', 1), 9, '0')::BIGINT, 0)"
 
 # ISO 8601 with an offset: the minute, the seconds, and the offset's sign, hours and minutes
-_ZONED = r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d)(:\d\d(?:\.\d+)?)? ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)"
+_ZONED = r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d)(?:(:\d\d)(?:\.\d+)?)? ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)"
 # A cast to TIMESTAMP would drop the offset, and TIMESTAMPTZ needs an extension.
 _TO_UTC = r"""if(
     regexp_full_match(t, $zoned),
@@ -104,6 +106,12 @@ def _cells(text: Text, values: Array, missing: Array, form: str, zone: str | Non
     if not text.all_read(~np.ma.getmaskarray(values), missing, "times" if form in _CLOCKS else "dates"):
         return None
     values = np.ma.filled(values, np.datetime64(0, "us")).astype("M8[us]")
+    if form not in _DAYS:
+        (fractions,) = text.fetch(_NANOSECONDS)
+        if (fractions % 1000).any() and form not in _CLOCKS:
+            values = values.astype("M8[ns]") + fractions
+        else:
+            values = values + fractions // 1000
     days = values.astype("M8[D]")
     cells = Cells(text.name, values, missing, source=SourceType(zone=zone, spelling=DateSpelling(form)))
     if form in _CLOCKS:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +11,16 @@ import numpy as np
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.source import SourceType
 from kdesample._tables.cells.spelling import BooleanSpelling
+from kdesample._tables.cells.table import Table
 from kdesample._tables.text.column import GAP_LABELS, Reading, Text, connect
 from kdesample._tables.text.dates import read_dates
+from kdesample._tables.text.digits import found_dates, requested_dates
 from kdesample._tables.text.numbers import read_numbers
 
 _LOOKS_TYPED = re.compile(r"\W{0,3}\d.{0,40}|[^\W\d]{3,9}\.? \d.{0,30}\d\w*|true|false", re.IGNORECASE)
+_PLACES = re.compile(r"region|continent|countr|territor|market|geo|iso|land\b|pays|zone", re.IGNORECASE)
+_REGIONS = {"eu", "emea", "apac", "apj", "latam", "europe", "asia", "africa", "oceania"}
+_NOT_CODES = {"YES", "NO", "TRUE", "FALSE", "LOW", "HIGH", "MID", "MALE", "PASS", "FAIL", "OK", "POS", "NEG"}
 
 
 def _could_be_typed(labels: Sequence[str]) -> bool:
@@ -57,30 +62,47 @@ def read_spelled(cells: Cells, reading: Reading) -> Cells:
     )
 
 
-def spelled_columns(columns: Sequence[Cells], kinds: Mapping[Any, str]) -> list[Cells]:
-    """Text as the numbers or dates that it spells, unless its type or its kind says that it is labels."""
-    are_labels = [
-        c.source.is_category or kinds.get(c.name) in ("categorical", "placeholder") for c in columns
-    ]
-    return [c if own else read_spelled(c, Reading()) for c, own in zip(columns, are_labels, strict=True)]
+def spelled_columns(table: Table, kind_of: Callable[[Any], str | None]) -> list[Cells]:
+    """Text and digits as the numbers or dates that they spell, unless a type or a kind says otherwise."""
+    columns = []
+    for cells in table.columns:
+        kind = kind_of(cells.name)
+        is_labels = (cells.source.is_category and kind != "date") or kind in ("categorical", "placeholder")
+        if table.library is not None and not is_labels:  # a file's text has been read already
+            cells = read_spelled(cells, Reading())
+        if kind is None:
+            cells = found_dates(cells)
+        columns.append(requested_dates(cells) if kind == "date" else cells)
+    return columns
 
 
 def tidied(cells: Cells, gaps: Sequence[str]) -> Cells:
     """A file's labels, without stray spaces or differences of letter case, and with its gap words as gaps."""
     assert cells.labels is not None
     labels = [unicodedata.normalize("NFC", " ".join(label.split())) for label in cells.labels]
-    # Among two-letter codes NA is Namibia or North America, and in so short a label case can carry meaning.
-    codes = all(re.fullmatch("[A-Z]{2}|", label) for label in labels) and len(set(labels) - {"", "NA"}) > 2
-    words = {word.strip().lower() for word in (*GAP_LABELS, *gaps) if not (codes and word == "na")}
+    words = {word.strip().lower() for word in gaps}
+    levels = _gap_like_levels(cells.name, labels)
     counts = np.bincount(cells.values[~cells.missing], minlength=len(labels))
     usual: dict[str, int] = {}
     merged = np.zeros(max(len(labels), 1), np.int64)
     for code in np.argsort(-counts, kind="stable").tolist():
         label = labels[code]
+        # In a very short label, letter case can carry meaning.
         merged[code] = usual.setdefault(
             label.casefold() if len(label) > 2 or label.casefold() == "no" else label, code
         )
-    gap = np.array([label.lower() in words for label in labels] or [True])
+    gap = np.array(
+        [x.lower() in words or (x.lower() in GAP_LABELS and x not in levels) for x in labels] or [True]
+    )
     return replace(
         cells, values=merged[cells.values], missing=cells.missing | gap[cells.values], labels=labels
     )
+
+
+def _gap_like_levels(name: Any, labels: Sequence[str]) -> set[str]:
+    """NA is North America or Namibia among places and codes. Na is sodium, and Nan is a name."""
+    others = {label for label in labels if label.lower() not in GAP_LABELS}
+    codes = {label for label in others if re.fullmatch("[A-Z]{2,5}", label)} - _NOT_CODES
+    is_place = _PLACES.search(str(name)) and (codes or "region" in str(name).lower())
+    is_level = is_place or _REGIONS & {label.lower() for label in others} or len(codes) >= max(len(others), 2)
+    return {"Na", "Nan", "NA"} if is_level else {"Na", "Nan"}

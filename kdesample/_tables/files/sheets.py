@@ -1,0 +1,147 @@
+"""Spreadsheets. Calamine reads them, as it is ten times as quick, and openpyxl writes them."""
+
+import contextlib
+import datetime
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import IO, Any
+
+from kdesample._tables.cells.cells import Cells
+from kdesample._tables.cells.to_native import as_objects
+from kdesample._tables.files.options import Fillings, Opened, Options, has_names, read_columns, unnamed
+from kdesample._tables.files.outline import HEAD, TOTAL, find_outline
+from kdesample._tables.text.column import GAP_WORDS
+from kdesample._tables.text.parsing import read_spelled, tidied
+
+MOST_ROWS = 2**20 - 1  # under a header
+_EXACT = 10**15  # a sheet keeps no more digits of a number
+
+
+def read(file: IO[bytes], options: Options) -> Opened:
+    sheet = _sheet(file, options.sheet)
+    top, left = sheet.start or (0, 0)
+    by_line = {
+        number: row
+        for number, row in enumerate(sheet.to_python(), top + 1)
+        if number > (options.skip or 0) and any(str(cell).strip() for cell in row)
+    }
+    if not by_line:
+        raise ValueError("it is empty")
+    lines = list(by_line)
+    head = [[" ".join(str(_whole(cell)).split()) for cell in by_line[number]] for number in lines[:HEAD]]
+    outline = find_outline(head, lines, options)
+    lines = lines[outline.start :]
+    if [number for number in lines if TOTAL.match(f"{by_line[number][0]},")] == lines[-1:]:
+        lines.pop()
+    columns = list(zip(*(by_line[number] for number in lines), strict=True))
+    named = outline.columns([column.count("") < len(column) for column in columns])
+    places = {name: left + j for j, name in named.items()}
+    names = list(named.values())
+    reading = options.reading(lambda row: f"line {lines[row]}")
+
+    def column(j: int, stays_text: bool) -> Cells:
+        cells = Cells.of_objects(names[j], _values(columns[list(named)[j]], options))
+        if cells.labels is not None and not stays_text:
+            cells = read_spelled(cells, reading)
+        cells = cells if cells.labels is None else tidied(cells, options.gaps)
+        return cells if outline.names else unnamed(cells, j)
+
+    return read_columns(names, column, options, partial(_patch, file, sheet.name, lines, places))
+
+
+def _sheet(file: IO[bytes], wanted: str | None) -> Any:
+    """The one that is named or numbered, or else the only visible one that has any cells."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        book = CalamineWorkbook.from_filelike(file)
+        names = book.sheet_names
+        if wanted is None:
+            visible = [
+                sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
+            ]
+            sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+            if len(sheets) > 1:
+                raise ValueError(
+                    f"it has the sheets {[sheet.name for sheet in sheets]}; choose one with --sheet"
+                )
+            return sheets[0] if sheets else book.get_sheet_by_index(0)
+        by_key = {str(number): name for number, name in enumerate(names, 1)}
+        by_key |= {name.strip().casefold(): name for name in names}
+        if wanted.strip().casefold() not in by_key:
+            raise ValueError(f"it has no sheet {wanted!r}; its sheets are {names}")
+        return book.get_sheet_by_name(by_key[wanted.strip().casefold()])
+    except CalamineError as error:
+        raise ValueError(f"it is damaged, protected or not a spreadsheet ({error})") from None
+
+
+def _whole(cell: Any) -> Any:
+    """A sheet has only floats."""
+    return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < _EXACT else cell
+
+
+def _values(column: Sequence[Any], options: Options) -> list[Any]:
+    """With None for a gap, and for a word or code that marks one among numbers or dates."""
+    gaps: set[Any] = {""}
+    if set(map(type, column)) != {str}:
+        words = {word.strip().lower() for word in (*GAP_WORDS, *options.gaps)}
+        candidates = set(column) if options.gaps else {cell for cell in column if type(cell) is str}
+        gaps |= {cell for cell in candidates if str(_whole(cell)).strip().lower() in words}
+    return [None if cell in gaps else _whole(cell) for cell in column]
+
+
+def _cell(sheet: Any, value: Any) -> Any:
+    """Text stays text, even if it starts with `=`. What a sheet cannot hold becomes text too."""
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if isinstance(value, datetime.date) and (value.year < 1900 or getattr(value, "tzinfo", None)):
+        return value.isoformat()
+    if isinstance(value, int) and abs(value) >= _EXACT:
+        return str(value)
+    if not isinstance(value, str):
+        return value
+    if ILLEGAL_CHARACTERS_RE.search(value):
+        raise ValueError(
+            f"a sheet cannot hold the control character in {value[:50]!r}; write .csv or .parquet"
+        )
+    cell = WriteOnlyCell(sheet, value)
+    cell.data_type = "s"
+    return cell
+
+
+def write(file: IO[bytes], pieces: Iterable[Sequence[Cells]], n: int) -> None:
+    import openpyxl
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Sheet1")
+    with contextlib.closing(sheet):
+        for number, piece in enumerate(pieces):
+            if not number and has_names(piece):
+                sheet.append([_cell(sheet, str(cells.name)) for cells in piece])
+            for row in zip(*(as_objects(cells.stored()) for cells in piece), strict=True):
+                sheet.append([value if type(value) is float else _cell(sheet, value) for value in row])
+    book.save(file)
+
+
+def _patch(
+    file: IO[bytes],
+    name: str,
+    lines: Sequence[int],
+    places: dict[Any, int],
+    fillings: Fillings,
+    target: IO[bytes],
+) -> None:
+    """Other sheets, formats and formulas stay. A formula has no value until the file is opened again."""
+    import openpyxl
+    from openpyxl.cell import MergedCell
+
+    file.seek(0)
+    book = openpyxl.load_workbook(file, rich_text=True)
+    for column, cells in fillings.items():
+        for number, value in zip(lines, as_objects(cells.stored()), strict=True):
+            cell = book[name].cell(number, places[column] + 1)
+            if value is not None and cell.data_type != "f" and not isinstance(cell, MergedCell):
+                new = _cell(book[name], value)
+                cell.value = getattr(new, "value", new)
+                cell.data_type = getattr(new, "data_type", cell.data_type)
+    book.save(target)
