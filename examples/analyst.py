@@ -48,7 +48,7 @@ def main(folder):
     kdesample("sample sent.csv --encoding cp1252 -n 1000 --seed 0 -o synthetic.xlsx", folder)
     kdesample("report sent.csv synthetic.xlsx --encoding cp1252 --check -o report.html", folder)
 
-    synthetic = pd.read_excel(folder / "synthetic.xlsx")
+    synthetic = pd.read_excel(folder / "synthetic.xlsx", engine="calamine")
     scores = {"real": accuracy(sent, held_out), "synthetic": accuracy(synthetic, held_out)}
     print()
     for name, score in scores.items():

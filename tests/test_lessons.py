@@ -52,6 +52,16 @@ def check_6(found):
     assert error["Q-aggregation"] < error["the better candidate"] < error["selection"]
 
 
+def check_7(found):
+    assert found.errors["the mean"] < found.errors["a draw"]
+    assert found.changes[2] < found.changes[8] < found.changes[32]
+    bayes, exact, usual = found.left_shares.values()
+    assert exact == approx(bayes, abs=0.025) and usual < bayes - 0.1
+    gaps = np.abs(found.exact - found.claimed)
+    assert gaps[np.isin(found.scales, [0, 1])].max() < 0.02 < gaps.max() < 0.06
+    assert np.abs(found.usual - found.claimed).max() > 0.15
+
+
 @pytest.fixture
 def shown(monkeypatch):
     """The number of axes in each figure that was shown."""
@@ -66,13 +76,13 @@ def shown(monkeypatch):
     return counts
 
 
-@pytest.mark.parametrize("number", range(1, 7))
+@pytest.mark.parametrize("number", range(1, 8))
 def test_a_lesson_runs_as_a_script(number, shown):
     runpy.run_path(str(LESSONS[number - 1]), run_name="__main__")
     assert len(shown) >= 2 and all(shown)
 
 
-@pytest.mark.parametrize("number", range(1, 7))
+@pytest.mark.parametrize("number", range(1, 8))
 def test_a_lesson_exports_to_jupyter_and_its_answers_hold(number, shown):
     export = [sys.executable, "-m", "marimo", "export", "ipynb", LESSONS[number - 1], "--sort", "top-down"]
     cells = nbformat.reads(subprocess.check_output(export), as_version=4).cells

@@ -7,13 +7,10 @@ app = marimo.App(width="medium")
 
 with app.setup:
     import marimo as mo
-    import matplotlib.pyplot as plt
     import numpy as np
 
     import kdesample as ks
-
-    # marimo displays a cell's last value, while a script or Jupyter needs plt.show.
-    show = plt.gcf if mo.running_in_notebook() else plt.show
+    from kdesample.plot import show, subplots
 
 
 @app.cell(hide_code=True)
@@ -54,11 +51,11 @@ def _():
 
 @app.cell
 def _(kde):
-    _figure, _axes = plt.subplots(1, 3, figsize=(11, 3.9), layout="constrained")
+    _figure, _axes = subplots(1, 3, figsize=(11, 3.9))
     for _ax, _sigma in zip(_axes, [0.1, 0.3, 1.0], strict=True):
         _ax.set(xlim=(-2.3, 2.3), ylim=(-2.3, 2.3))
         ks.plot.score(kde, sigma=_sigma, ax=_ax)
-    show()
+    show(_figure)
 
 
 @app.cell(hide_code=True)
@@ -82,12 +79,12 @@ def _():
 
 @app.cell
 def _(data, kde):
-    _figure, _axes = plt.subplots(1, 3, figsize=(11, 3.9), layout="constrained")
+    _figure, _axes = subplots(1, 3, figsize=(11, 3.9))
     for _ax, _sigma in zip(_axes, [0.1, 0.4, 2.0], strict=True):
         _noisy = np.random.default_rng(1).normal(data, _sigma)
         _denoised = _noisy + _sigma**2 * kde.grad_logpdf(_noisy, sigma=_sigma)
         ks.plot.compare(data, _denoised, ax=_ax).set_title(f"Denoised from noise {_sigma}")
-    show()
+    show(_figure)
 
 
 @app.cell(hide_code=True)
@@ -113,7 +110,7 @@ def _(kde):
     _likelihood = np.exp(-np.square(_y - _x).sum(axis=1) / (2 * _sigma**2))
     brute_force = np.average(_x, axis=0, weights=_likelihood)
     tweedie = kde.denoise(_y, sigma=_sigma)[0]
-    print(f"brute force {brute_force.round(3)}, Tweedie {tweedie.round(3)}")
+    show(f"brute force {brute_force.round(3)}, Tweedie {tweedie.round(3)}")
 
 
 @app.cell(hide_code=True)
@@ -136,8 +133,9 @@ def _(data, kde):
     climbers = np.random.default_rng(2).normal(size=(500, 2))
     for _ in range(300):
         climbers += 0.005 * kde.grad_logpdf(climbers, sigma=0.05)
-    ks.plot.compare(data, climbers).set_title("After climbing the score")
-    show()
+    _ax = ks.plot.compare(data, climbers)
+    _ax.set_title("After climbing the score")
+    show(_ax)
 
 
 if __name__ == "__main__":

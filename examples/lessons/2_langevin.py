@@ -7,13 +7,10 @@ app = marimo.App(width="medium")
 
 with app.setup:
     import marimo as mo
-    import matplotlib.pyplot as plt
     import numpy as np
 
     import kdesample as ks
-
-    # marimo displays a cell's last value, while a script or Jupyter needs plt.show.
-    show = plt.gcf if mo.running_in_notebook() else plt.show
+    from kdesample.plot import show, subplots
 
 
 @app.cell(hide_code=True)
@@ -49,13 +46,13 @@ def _():
     _data, _rng = ks.datasets.ring(600, noise=0.15, rng=0), np.random.default_rng(1)
     _kde = ks.KDE(0.08).fit(_data)
 
-    _figure, _axes = plt.subplots(1, 2, figsize=(9, 4.8), layout="constrained")
+    _figure, _axes = subplots(1, 2, figsize=(9, 4.8))
     for _ax, _noise in zip(_axes, [1.0, 0.5], strict=True):
         _x, _h = _rng.normal(size=(600, 2)), 0.003
         for _ in range(200):
             _x += _h * _kde.grad_logpdf(_x) + _noise * np.sqrt(2 * _h) * _rng.normal(size=_x.shape)
         ks.plot.compare(_data, _x, ax=_ax).set_title(f"Noise times {_noise}")
-    show()
+    show(_figure)
 
 
 @app.cell(hide_code=True)
@@ -87,14 +84,14 @@ def _():
         for method in ("ula", "mala")
     }
 
-    _figure, _ax = plt.subplots(figsize=(6, 3.8), layout="constrained")
+    _figure, _ax = subplots()
     _h = np.linspace(0, 1.52)
     _ax.plot(_h, 1 / (1 - _h / 2), color="grey", label="1 / (1 - h/2)")
     _ax.plot(step_sizes, variances["ula"], "o", color="#D55E00", label="ULA")
     _ax.plot(step_sizes, variances["mala"], "s", color="#0072B2", label="MALA")
     _ax.set(xlabel="step size h", ylabel="variance", title="Langevin on a standard normal")
     _ax.legend()
-    show()
+    show(_figure)
 
 
 @app.cell(hide_code=True)
@@ -120,12 +117,11 @@ def _():
     _start = np.random.default_rng(0).normal(scale=2, size=2000)
     _run = ks.langevin(target, _start, step_size=0.01, n_steps=1000, save_every=10, rng=0)
     left_share = (_run.samples < 0).mean()
-    print(f"{left_share:.0%} of the chains ended in the mode of weight 10%")
 
-    _figure, _axes = plt.subplots(1, 2, figsize=(9, 3.9), layout="constrained")
+    _figure, _axes = subplots(1, 2, figsize=(9, 3.9))
     ks.plot.trajectories(_run, n_chains=16, ax=_axes[0])
     ks.plot.compare(target.sample(2000, rng=1), _run.samples, ax=_axes[1])
-    show()
+    show(f"{left_share:.0%} of the chains ended in the mode of weight 10%", _figure)
 
 
 @app.cell(hide_code=True)
@@ -146,11 +142,11 @@ def _():
 
 @app.cell
 def _():
-    _figure, _axes = plt.subplots(1, 2, figsize=(9, 3.9), layout="constrained", sharey=True)
+    _figure, _axes = subplots(1, 2, figsize=(9, 3.9), sharey=True)
     for _ax, _weights in zip(_axes, [(0.1, 0.9), (0.9, 0.1)], strict=True):
         _mixture = ks.Mixture([-3.0, 3.0], 0.25, weights=_weights)
         ks.plot.score(_mixture, ax=_ax).set_title(f"Weights {_weights}")
-    show()
+    show(_figure)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,10 @@ app = marimo.App(width="medium")
 
 with app.setup:
     import marimo as mo
-    import matplotlib.pyplot as plt
     import numpy as np
 
     import kdesample as ks
-
-    # marimo displays a cell's last value, while a script or Jupyter needs plt.show.
-    show = plt.gcf if mo.running_in_notebook() else plt.show
+    from kdesample.plot import show, subplots
 
 
 @app.cell(hide_code=True)
@@ -51,11 +48,11 @@ def _():
 
 @app.cell
 def _(target):
-    _figure, _axes = plt.subplots(1, 3, figsize=(11, 3.4), layout="constrained")
+    _figure, _axes = subplots(1, 3, figsize=(11, 3.4))
     for _ax, _sigma in zip(_axes, [0.0, 1.0, 2.0], strict=True):
         _ax.set_xlim(-5.5, 5.5)
         ks.plot.score(target, sigma=_sigma, ax=_ax)
-    show()
+    show(_figure)
 
 
 @app.cell(hide_code=True)
@@ -76,18 +73,22 @@ def _():
 
 @app.cell
 def _(target, z):
-    _levels, annealed = np.geomspace(8, 0.1, 10), {}
+    _levels = np.geomspace(8, 0.1, 10)
+    _lines = []
+    annealed = {}
     for _steps in (1, 5, 25, 125):
         _run = ks.annealed_langevin(target, 8 * z, schedule=_levels, n_steps=_steps, rng=1)
         annealed[_steps] = (_run.samples < 0).mean()
-        print(f"{_run.n_evals:5} score evaluations: {annealed[_steps]:.1%} on the left")
+        _lines.append(f"{_run.n_evals:5} score evaluations: {annealed[_steps]:.1%} on the left")
 
-    _figure, _ax = plt.subplots(figsize=(6, 3.8), layout="constrained")
+    _figure, _ax = subplots()
     _ax.semilogx(list(annealed), list(annealed.values()), "o-", color="#D55E00", label="annealed Langevin")
     _ax.axhline(0.1, color="grey", linestyle="--", label="truth")
     _ax.set(xlabel="steps at each level", ylabel="share on the left", ylim=(0, 0.5))
+    _ax.set_xticks(list(annealed), list(annealed))
+    _ax.minorticks_off()
     _ax.legend()
-    show()
+    show(*_lines, _figure)
 
 
 @app.cell(hide_code=True)
@@ -117,9 +118,9 @@ def _(target, z):
     for _sigma, _delta in zip(_levels, -np.diff(_levels**2), strict=False):
         by_hand += _delta * target.grad_logpdf(by_hand, sigma=_sigma)
         by_hand += np.sqrt(_delta) * _rng.normal(size=by_hand.shape)
-    _title = f"100 steps: {(by_hand < 0).mean():.1%} on the left"
-    ks.plot.compare(target.sample(4000, rng=2), by_hand).set_title(_title)
-    show()
+    _ax = ks.plot.compare(target.sample(4000, rng=2), by_hand)
+    _ax.set_title(f"100 steps: {(by_hand < 0).mean():.1%} on the left")
+    show(_ax)
 
 
 @app.cell(hide_code=True)
@@ -141,12 +142,11 @@ def _():
 @app.cell
 def _(target, z):
     run = ks.reverse_sde(target, z, solver="heun", n_steps=50, save_every=1, rng=1)
-    print(f"{run.n_evals} score evaluations: {(run.samples < 0).mean():.1%} on the left")
 
-    _figure, _axes = plt.subplots(1, 2, figsize=(9, 3.9), layout="constrained")
+    _figure, _axes = subplots(1, 2, figsize=(9, 3.9))
     ks.plot.trajectories(run, ax=_axes[0])
     ks.plot.compare(target.sample(4000, rng=2), run.samples, ax=_axes[1])
-    show()
+    show(f"{run.n_evals} score evaluations: {(run.samples < 0).mean():.1%} on the left", _figure)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,10 @@ app = marimo.App(width="medium")
 
 with app.setup:
     import marimo as mo
-    import matplotlib.pyplot as plt
     import numpy as np
 
     import kdesample as ks
-
-    # marimo displays a cell's last value, while a script or Jupyter needs plt.show.
-    show = plt.gcf if mo.running_in_notebook() else plt.show
+    from kdesample.plot import show, subplots
 
 
 @app.cell(hide_code=True)
@@ -51,13 +48,13 @@ def _():
     _z = np.random.default_rng(0).normal(size=4000)
     _samplers = {"Reverse SDE": ks.reverse_sde, "Probability flow": ks.probability_flow}
 
-    _figure, _axes = plt.subplots(1, 2, figsize=(9, 3.9), layout="constrained", sharex=True)
+    _figure, _axes = subplots(1, 2, figsize=(9, 3.9), sharex=True)
     left_shares = {}
     for _ax, (_name, _sampler) in zip(_axes, _samplers.items(), strict=True):
         _run = _sampler(_target, _z, n_steps=50, save_every=1, rng=1)
         left_shares[_name] = (_run.samples < 0).mean()
         ks.plot.trajectories(_run, ax=_ax).set_title(f"{_name}: {left_shares[_name]:.0%} on the left")
-    show()
+    show(_figure)
 
 
 @app.cell(hide_code=True)
@@ -84,13 +81,12 @@ def _():
     kde = ks.KDE(0.05).fit(data)
     latents = kde.encode(data)
     round_trip = np.abs(kde.decode(latents) - data).max()
-    print(f"decode(encode(x)) is within {round_trip:.0e} of x")
 
-    _figure, _axes = plt.subplots(1, 2, figsize=(9, 4.8), layout="constrained")
+    _figure, _axes = subplots(1, 2, figsize=(9, 4.8))
     for _ax, _points, _title in zip(_axes, [data, latents], ["Data", "Latents"], strict=True):
         _ax.scatter(*_points.T, c=np.hypot(*data.T), s=9, cmap="viridis")
         _ax.set(title=_title, xlabel="x0", ylabel="x1", box_aspect=1)
-    show()
+    show(f"decode(encode(x)) is within {round_trip:.0e} of x", _figure)
     return (kde,)
 
 
@@ -120,13 +116,12 @@ def _(kde):
         for schedule in ("cosine", "flow-matching")
     }
     gap = np.abs(_runs["cosine"].samples - _runs["flow-matching"].samples).max()
-    print(f"the two schedules end within {gap:.0e} of each other")
 
-    _figure, _axes = plt.subplots(1, 2, figsize=(9, 4.8), layout="constrained")
+    _figure, _axes = subplots(1, 2, figsize=(9, 4.8))
     for _ax, (_schedule, _run) in zip(_axes, _runs.items(), strict=True):
         _ax.set(xlim=(-2.8, 2.8), ylim=(-2.8, 2.8))
         ks.plot.trajectories(_run, ax=ks.plot.density(kde, ax=_ax)).set_title(f"schedule={_schedule!r}")
-    show()
+    show(f"the two schedules end within {gap:.0e} of each other", _figure)
 
 
 if __name__ == "__main__":

@@ -7,15 +7,12 @@ app = marimo.App(width="medium")
 
 with app.setup:
     import marimo as mo
-    import matplotlib.pyplot as plt
     import numpy as np
     from scipy.spatial.distance import cdist
     from sklearn.datasets import load_digits
 
     import kdesample as ks
-
-    # marimo displays a cell's last value, while a script or Jupyter needs plt.show.
-    show = plt.gcf if mo.running_in_notebook() else plt.show
+    from kdesample.plot import show, subplots
 
 
 @app.cell(hide_code=True)
@@ -46,14 +43,14 @@ def _(held_out, train):
     def gallery(samples, title):
         """Ten samples, each over its nearest training digit."""
         nearest = train[cdist(samples[:10], train).argmin(axis=1)]
-        _, axes = plt.subplots(2, 10, figsize=(9, 2.3), layout="constrained")
+        figure, axes = subplots(2, 10, figsize=(9, 2.3))
         for ax, digit in zip(axes.flat, [*samples[:10], *nearest], strict=True):
             ax.imshow(digit.reshape(8, 8), cmap="gray_r", vmin=0, vmax=16)
             ax.set(xticks=[], yticks=[])
         axes[0, 0].set_ylabel("sample")
         axes[1, 0].set_ylabel("nearest")
-        plt.suptitle(f"{title}: copying {copying(samples, train, held_out):.2f}")
-        return show()
+        figure.suptitle(f"{title}: copying {copying(samples, train, held_out):.2f}")
+        return show(figure)
 
     return (gallery,)
 
@@ -127,16 +124,15 @@ def _(held_out, train):
         _train, _held_out = train @ directions[:_d].T, held_out @ directions[:_d].T
         _samples = ks.KDE(covariance="identity").fit(_train).sample(2000, rng=0)
         curse[_d] = copying(_samples, _train, _held_out)
-        print(f"{_d:2} dimensions: copying {curse[_d]:.2f}")
 
-    _figure, _ax = plt.subplots(figsize=(6, 3.8), layout="constrained")
+    _figure, _ax = subplots()
     _ax.semilogx(list(curse), list(curse.values()), "o-", color="#0072B2", label="round kernels")
     _ax.axhline(0.5, color="grey", linestyle="--", label="fresh real data")
     _ax.set_xticks(list(curse), list(curse))
     _ax.set(xlabel="dimensions", ylabel="copying", title="The curse of dimension")
     _ax.minorticks_off()
     _ax.legend()
-    show()
+    show(*(f"{d:2} dimensions: copying {share:.2f}" for d, share in curse.items()), _figure)
     return (directions,)
 
 

@@ -7,13 +7,10 @@ app = marimo.App(width="medium")
 
 with app.setup:
     import marimo as mo
-    import matplotlib.pyplot as plt
     import numpy as np
 
     import kdesample as ks
-
-    # marimo displays a cell's last value, while a script or Jupyter needs plt.show.
-    show = plt.gcf if mo.running_in_notebook() else plt.show
+    from kdesample.plot import show, subplots
 
 
 @app.cell(hide_code=True)
@@ -66,10 +63,10 @@ def _():
 
 @app.cell
 def _(data, draw):
-    _figure, _axes = plt.subplots(1, 3, figsize=(11, 3.6), layout="constrained", sharey=True)
+    _figure, _axes = subplots(1, 3, figsize=(11, 3.6), sharey=True)
     for _ax, _bandwidth in zip(_axes, [0.03, 0.15, 0.5], strict=True):
         draw(ks.KDE(_bandwidth).fit(data), _ax, f"Bandwidth {_bandwidth}")
-    show()
+    show(_figure)
 
 
 @app.cell(hide_code=True)
@@ -97,11 +94,11 @@ def _(bandwidths, data, draw):
     _selected = ks.KDE(bandwidths, aggregator="select").fit(data)
     _aggregated = ks.KDE(bandwidths, aggregator="q").fit(data)
 
-    _figure, _axes = plt.subplots(1, 3, figsize=(11, 3.6), layout="constrained")
+    _figure, _axes = subplots(1, 3, figsize=(11, 3.6))
     draw(_selected, _axes[0], "Selection")
     draw(_aggregated, _axes[1], "Q-aggregation")
     ks.plot.weights(_aggregated, ax=_axes[2])
-    show()
+    show(_figure)
 
 
 @app.cell(hide_code=True)
@@ -138,10 +135,8 @@ def _(error, truth):
         errors["selection"].append(error(ks.KDE(_pair, aggregator="select", risk="l2").fit(_rows)))
         errors["the better candidate"].append(min(error(ks.KDE(b).fit(_rows)) for b in _pair))
         errors["Q-aggregation"].append(error(ks.KDE(_pair, aggregator="q", risk="l2").fit(_rows)))
-    for _name, _values in errors.items():
-        print(f"{_name}: mean error {np.mean(_values):.4f}")
 
-    _figure, _ax = plt.subplots(figsize=(6, 3.8), layout="constrained")
+    _figure, _ax = subplots()
     _ax.boxplot(
         list(errors.values()),
         tick_labels=list(errors),
@@ -149,7 +144,7 @@ def _(error, truth):
         medianprops={"color": "#D55E00", "linewidth": 2},
     )
     _ax.set(ylabel="integrated squared error", ylim=(0, None), title="Error on 100 data sets")
-    show()
+    show(*(f"{name}: mean error {np.mean(values):.4f}" for name, values in errors.items()), _figure)
 
 
 @app.cell(hide_code=True)
@@ -160,7 +155,7 @@ def _():
     With $M$ candidates and $n$ held-out rows, any selection rule can trail the best candidate by an error
     of order $\sqrt{\log M / n}$. Q-aggregation trails it by at most order $\log M / n$ (Bellec, "Optimal
     exponential bounds for aggregation of density estimators"). It is what `ks.KDE()` does by default, with
-    a risk that pays more heed to the tails.
+    a risk that pays more heed to the tails. Lesson 7 asks a model for the samples that we want.
     """)
 
 

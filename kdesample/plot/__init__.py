@@ -8,9 +8,10 @@ columns by name or number, and defaults to the first two; `corner` and `traces` 
 import importlib.util
 
 if importlib.util.find_spec("matplotlib") is None:
-    raise ImportError("kdesample.plot needs Matplotlib: install kdesample with its 'plot' extra")
+    raise ModuleNotFoundError("kdesample.plot needs Matplotlib: install kdesample with its 'plot' extra")
 
 from kdesample.plot._corner import corner
+from kdesample.plot._figures import show, subplots
 from kdesample.plot._models import density, score, weights
 from kdesample.plot._runs import Animation, animate, trajectories
 from kdesample.plot._samples import compare
@@ -23,6 +24,8 @@ __all__ = [
     "corner",
     "density",
     "score",
+    "show",
+    "subplots",
     "traces",
     "trajectories",
     "weights",

@@ -14,6 +14,7 @@ from kdesample._folding.folded import Folded
 from kdesample._frames import Header
 from kdesample._kde import KDE
 from kdesample._mixture import Mixture
+from kdesample.plot._figures import new_figure, subplots
 
 # From Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, RED = "#0072B2", "#E69F00", "#D55E00"
@@ -24,19 +25,15 @@ BLUES = LinearSegmentedColormap.from_list("kdesample", ["#FFFFFF", "#A9D6F2", "#
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (5.5, 3.8)) -> Axes:
     if ax is None:
-        import matplotlib.pyplot as plt
-
-        ax = plt.subplots(figsize=size, layout="constrained")[1]
+        ax = subplots(figsize=size)[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
 def stacked_axes(count: int) -> list[Axes]:
     """A new figure of wide axes, one under another."""
-    import matplotlib.pyplot as plt
-
     size = (7.5, 0.6 + 1.3 * count)
-    return list(plt.subplots(count, figsize=size, sharex=True, squeeze=False, layout="constrained")[1][:, 0])
+    return list(subplots(count, figsize=size, sharex=True, squeeze=False)[1][:, 0])
 
 
 def square_axes(count: int, margin: float) -> Array:
@@ -44,10 +41,8 @@ def square_axes(count: int, margin: float) -> Array:
 
     `margin` is the inches that the labels need. A layout engine would measure them all at each drawing.
     """
-    import matplotlib.pyplot as plt
-
     side = max(margin + 1.5 * count, 4)
-    figure = plt.figure(figsize=(side, side))
+    figure = new_figure(figsize=(side, side))
     edges = {"left": margin / side, "bottom": margin / side, "right": 1 - 0.2 / side, "top": 1 - 0.2 / side}
     cells = figure.add_gridspec(count, count, wspace=0.1, hspace=0.1, **edges)
     axes = np.full((count, count), None)

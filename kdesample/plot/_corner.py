@@ -36,7 +36,7 @@ def corner(
     Parameters
     ----------
     *models
-        Fitted `KDE`s or `Mixture`s, or a list of them, which are overlaid. Columns are matched by name.
+        A fitted `KDE` or a `Mixture`, or a list of them, which are overlaid. Columns are matched by name.
     columns : names or numbers, optional
         At most 20. By default, all of the first model's that are not constant.
     mass : float or sequence of floats

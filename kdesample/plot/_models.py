@@ -30,6 +30,8 @@ from kdesample.plot._axes import (
 from kdesample.plot._grid import Grid, lattice
 
 _ARROWS = 19  # along each axis
+# For the legend. Matplotlib's own would go through its TeX parser, which two threads cannot share.
+_ARROW = [(-10, 1), (3, 1), (3, 4), (10, 0), (3, -4), (3, -1), (-10, -1)]
 
 
 def density(model: Any, *, sigma: float = 0.0, columns: Any = None, ax: Axes | None = None) -> Axes:
@@ -184,7 +186,7 @@ def _score_arrows(ax: Axes, grid: Grid, field: _Field, typical_scores: Array) ->
         pivot="mid",
         minlength=0,
     )
-    ax.plot([], [], linestyle="", marker=r"$\rightarrow$", ms=11, mew=0, color=INK, label="score")
+    ax.plot([], [], linestyle="", marker=_ARROW, ms=11, mew=0, color=INK, label="score")
     if grid.logp.min() < field.log_floor:
         depth = np.clip(field.log_floor - grid.logp, -50, 50)
         region = ax.contourf(*grid.axes, depth, [0, 51], colors=[(ORANGE, 0.12)], hatches=["//"], zorder=1)

@@ -60,12 +60,14 @@ class Animation(FuncAnimation):
         super().save(filename, writer or ("pillow" if gif else None), *args, **kwargs)
 
     def _repr_html_(self) -> str:
-        import matplotlib.pyplot as plt
-
         with tempfile.TemporaryDirectory() as folder:
             self.save(file := Path(folder, "run.gif"))
             content = base64.b64encode(file.read_bytes()).decode()
-        plt.close(self._fig)  # type: ignore[attr-defined]  # or Jupyter shows the last frame as well
+        figure = self._fig  # type: ignore[attr-defined]
+        if figure.canvas.manager is not None:  # it is pyplot's, so Jupyter would show the last frame as well
+            import matplotlib.pyplot as plt
+
+            plt.close(figure)
         return f'<img alt="An animation of a run" src="data:image/gif;base64,{content}">'
 
 

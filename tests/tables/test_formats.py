@@ -105,7 +105,7 @@ def test_each_format_is_written_as_its_own_readers_expect(run):
     assert set(expected.ort) == set(TABLE.ort) and expected.kinder.isna().any()
     text = {"dtype": {"plz": str}}
     for new in (
-        pd.read_excel("n.xlsx", **text),
+        pd.read_excel("n.xlsx", engine="openpyxl", **text),
         pd.read_json("n.jsonl", lines=True, precise_float=True, **text),
         pd.read_csv("n.csv.gz", **text).replace("'=1+1", "=1+1"),
     ):

@@ -229,8 +229,8 @@ def _patch(
                 out.write(text)
                 continue
             body = text.rstrip("\r\n")
-            row = [changes[number].get(j, cell) for j, cell in enumerate(split_cells(body, separator))]
-            out.write(separator.join(row) + text[len(body) :])
+            new = [changes[number].get(j, cell) for j, cell in enumerate(split_cells(body, separator))]
+            out.write(separator.join(new) + text[len(body) :])
 
 
 def _quoted(text: str, separator: str) -> str:
