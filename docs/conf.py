@@ -10,7 +10,7 @@ myst_heading_anchors = 3
 smartquotes_action = "D"  # dashes only: quotes in docstrings are code
 
 default_role = "literal"
-autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_default_options = {"member-order": "bysource"}
 autodoc_typehints = "none"
 napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = napoleon_use_rtype = False

@@ -85,6 +85,8 @@ def test_the_site_builds_with_the_whole_api_and_works_offline(tmp_path):
     )
     pages = {page.stem: page.read_text(encoding="utf-8") for page in (tmp_path / "site").glob("*.html")}
     assert [name for name in ks.__all__ if f'kdesample.{name}"' not in pages["api"]] == []
+    shown = set(re.findall(r'id="kdesample.Mixture.(\w+)"', pages["api"]))
+    assert {"logpdf", "conditional"} <= shown and not {"of", "evaluate", "restore", "block_of"} & shown
     assert (tmp_path / "site" / re.search(r'src="(_static/mathjax/[^"?]+)', pages["teaching"])[1]).exists()
     assert not any(
         re.search(r"<(script|link)[^>]+(src|href)=\"(https?:)?//", page) for page in pages.values()

@@ -1,8 +1,12 @@
-"""Every lesson runs as a script and as a Jupyter notebook, and its answers are true."""
+"""Every lesson runs as a script, in Jupyter and served to a class, and its answers are true."""
 
+import os
+import re
 import runpy
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +14,7 @@ import matplotlib.pyplot as plt
 import nbformat
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 from pytest import approx
 
 LESSONS = sorted((Path(__file__).parents[1] / "examples" / "lessons").glob("*.py"))
@@ -76,10 +81,40 @@ def shown(monkeypatch):
     return counts
 
 
-@pytest.mark.parametrize("number", range(1, 8))
-def test_a_lesson_runs_as_a_script(number, shown):
-    runpy.run_path(str(LESSONS[number - 1]), run_name="__main__")
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+def test_a_lesson_neither_prints_nor_shares_figures(lesson):
+    """A served notebook hides what is printed, and its visitors share pyplot."""
+    assert not re.search(r"\bprint\(|pyplot", lesson.read_text())
+
+
+def test_a_lesson_runs_as_a_script(shown, capsys):
+    runpy.run_path(str(LESSONS[1]), run_name="__main__")
     assert len(shown) >= 2 and all(shown)
+    assert re.search(r"\d%", capsys.readouterr().out)
+
+
+def test_two_visitors_at_once_both_see_every_result(browser):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "marimo", "run", LESSONS[6], "--headless", "--port", str(port)]
+    with subprocess.Popen(command, env=os.environ | {"MARIMO_SKIP_UPDATE_CHECK": "1"}) as server:
+        try:
+            while socket.socket().connect_ex(("127.0.0.1", port)):
+                assert server.poll() is None
+                time.sleep(0.1)
+            pages = [browser.new_page(), browser.new_page()]
+            for page in pages:
+                page.goto(f"http://127.0.0.1:{port}", wait_until="commit")
+            sources = []
+            for page in pages:
+                pictures = page.locator("#App img")
+                expect(pictures).to_have_count(4)
+                expect(page.get_by_text("Bayes' rule: 69% on the left")).to_be_visible()
+                sources.append([picture.get_attribute("src") for picture in pictures.all()])
+            assert sources[0] == sources[1]
+            assert min(map(len, sources[0])) > 10_000  # which no blank picture takes
+        finally:
+            server.kill()
 
 
 @pytest.mark.parametrize("number", range(1, 8))

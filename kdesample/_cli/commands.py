@@ -8,6 +8,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -185,19 +186,24 @@ def report(arguments: Namespace) -> int:
 
 
 def explore(arguments: Namespace) -> int:
-    from kdesample._explorer import launch
+    from kdesample._explorer import launch, require_extra
 
-    columns = None
-    if arguments.table is not None:
-        numeric = [
-            cells
-            for cells in _read(arguments).columns
+    require_extra()
+    serve = partial(launch, port=arguments.port, browser=not arguments.no_browser)
+    if arguments.table is None:
+        return serve(None)
+    options = replace(_options(arguments), needed=arguments.columns or [])
+    with opened(_path(arguments), options) as table:
+        numeric = {
+            cells.name: np.where(cells.missing, np.nan, cells.values)
+            for cells in table.columns
             if cells.labels is None and cells.values.dtype.kind in "iuf"
-        ]
-        columns = {cells.name: np.where(cells.missing, np.nan, cells.values) for cells in numeric}
-    return launch(
-        columns, name=Path(arguments.table or "").name, port=arguments.port, browser=not arguments.no_browser
-    )
+        }
+    left_out = {
+        "not numbers": [cells.name for cells in table.columns if cells.name not in numeric],
+        "unreadable (name one in --columns to see why)": table.left_out,
+    }
+    return serve(numeric, name=Path(arguments.table).name, left_out=left_out)
 
 
 def _options(arguments: Namespace) -> Options:

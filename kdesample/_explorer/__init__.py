@@ -5,9 +5,10 @@ import importlib.util
 import os
 import secrets
 import socket
+import sys
 import threading
 import webbrowser
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,21 @@ from kdesample._explorer import tables
 _LOOPBACK = "127.0.0.1"
 
 
+def require_extra() -> None:
+    for package in ("marimo", "matplotlib", "anywidget", "drawdata"):
+        if importlib.util.find_spec(package) is None:
+            raise ModuleNotFoundError(
+                f"the explorer needs {package}: install the 'explore' extra, with pip install \".[explore]\""
+            )
+
+
 def launch(
-    columns: dict[str, Array] | None, *, name: str = "", port: int | None = None, browser: bool = True
+    columns: Mapping[Any, Array] | None,
+    *,
+    name: str = "",
+    left_out: Mapping[str, Sequence[Any]] | None = None,
+    port: int | None = None,
+    browser: bool = True,
 ) -> int:
     """Serve the explorer on loopback until Ctrl-C, and return the exit status.
 
@@ -28,30 +42,30 @@ def launch(
         Numeric columns, with NaN for gaps, to offer ahead of the built-in data sets.
     name : str
         What to call them.
+    left_out : dict, optional
+        The names of the table's other columns, by the reason that they are not there.
     port : int, optional
         By default, any free one.
     browser : bool
         Whether to open the page.
     """
-    for package in ("marimo", "matplotlib"):
-        if importlib.util.find_spec(package) is None:
-            raise ImportError(f"the explorer needs {package}: install kdesample with its 'explore' extra")
     import uvicorn
 
-    if columns is not None:
-        tables.offer(name or "Your table", columns)
+    if columns is not None and (remark := tables.offer(name or "Your table", columns, left_out or {})):
+        print(f"kdesample: {remark}", file=sys.stderr)
     token = secrets.token_urlsafe(16)  # any page in the user's browser can reach loopback
     with contextlib.suppress(KeyboardInterrupt), _listen(port) as listener:
-        server = uvicorn.Server(uvicorn.Config(_app(token), log_level="error", timeout_graceful_shutdown=2))
-        address = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/?access_token={token}"
+        port = listener.getsockname()[1]
+        config = uvicorn.Config(_app(token, port), log_level="error", timeout_graceful_shutdown=2)
+        address = f"http://{_LOOPBACK}:{port}/?access_token={token}"
         print(f"The explorer is at {address}\nPress Ctrl-C to stop it.", flush=True)
         if browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()  # it may block
-        server.run([listener])
+        uvicorn.Server(config).run([listener])
     return 0
 
 
-def _app(token: str) -> Any:
+def _app(token: str, port: int) -> Any:
     """The ASGI app. On shutdown it closes its open pages, whose threads would keep Python from exiting."""
     import marimo
     from starlette.applications import Starlette
@@ -59,7 +73,8 @@ def _app(token: str) -> Any:
 
     cleanup = contextlib.AsyncExitStack()
 
-    def closing(app: Any) -> Any:
+    def prepared(app: Any) -> Any:
+        app.state.port = port  # marimo names its cookie by this, and browsers share cookies among ports
         cleanup.push_async_callback(app.state.session_manager.shutdown)
         return app
 
@@ -70,7 +85,7 @@ def _app(token: str) -> Any:
 
     notebook = str(Path(__file__).with_name("app.py"))
     builder = marimo.create_asgi_app(quiet=True, token=token).with_app(
-        path="", root=notebook, middleware=[closing]
+        path="", root=notebook, middleware=[prepared]
     )
     return Starlette(routes=[Mount("", builder.build())], lifespan=lifespan)
 
