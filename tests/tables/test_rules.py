@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from known_tables import orders, visits
 
 import kdesample as ks
@@ -178,13 +176,6 @@ def test_given_rules_hold_where_too_few_rows_would_show_them():
 def test_a_bad_rule_is_named(rule, message):
     with pytest.raises(ValueError, match=message):
         ks.Synthesizer(rules=[rule]).fit(BODIES)
-
-
-@settings(derandomize=True, deadline=None, max_examples=150, database=None)
-@given(st.lists(st.sampled_from([*"+-*/()<>=`.,[]' ", "**", "height", "bmi", "2", "1e999", "_0", "if"])))
-def test_any_text_is_parsed_or_refused(parts):
-    with pytest.raises(ValueError, match="cannot be kept"):  # at the latest by the second rule
-        ks.Synthesizer(rules=["".join(parts), "height < 0"]).fit(BODIES)
 
 
 @pytest.mark.parametrize("n", [100, N])

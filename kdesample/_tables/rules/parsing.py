@@ -51,6 +51,8 @@ def _add(rules: RuleSet, comparison: Comparison, rows: Array) -> None:
         if comparison not in rules.constraints:
             rules.constraints.append(comparison)
         return
+    if len(set(comparison.variables)) == 1:
+        raise ValueError("an equation needs two columns that vary; to fix one at a value, sample with given")
     failures = []
     for target, expression in _solutions(comparison):
         if variables[target].role == Role.NUMBER:
