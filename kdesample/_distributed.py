@@ -17,8 +17,8 @@ from kdesample._samplers import generate
 from kdesample._samplers.target import as_target
 from kdesample._synthesizer import Synthesizer
 from kdesample._tables.cells.table import Table
-from kdesample._tables.joint.finishing import Drawn
-from kdesample._tables.joint.sampling import Piece
+from kdesample._tables.drawing.finishing import Drawn
+from kdesample._tables.drawing.sampling import Piece
 
 _BATCH = 4096  # chains that share a seed; fixed, so that samples do not depend on the workers
 

@@ -24,14 +24,14 @@ from kdesample._tables.cells.table import Table
 from kdesample._tables.cells.to_native import with_columns, write_cells
 from kdesample._tables.columns.kinds import KINDS, REPLACED
 from kdesample._tables.columns.reading import ColumnOptions
-from kdesample._tables.joint.completing import imputed, log_densities
-from kdesample._tables.joint.conditions import for_all_rows, for_each_row
+from kdesample._tables.drawing.completing import imputed, log_densities
+from kdesample._tables.drawing.conditions import for_all_rows, for_each_row
+from kdesample._tables.drawing.finishing import Drawn
+from kdesample._tables.drawing.sampling import Draw, Piece, sample_cells
+from kdesample._tables.fitting.table import fit_table
 from kdesample._tables.joint.core import LOG_AGAINST_RULE
 from kdesample._tables.joint.describing import column_notes, node_weights
-from kdesample._tables.joint.finishing import Drawn
-from kdesample._tables.joint.fitting import fit_table
 from kdesample._tables.joint.model import TableModel
-from kdesample._tables.joint.sampling import Draw, Piece, sample_cells
 from kdesample._tables.text.parsing import spelled_columns
 
 MOST_COLUMNS = 200

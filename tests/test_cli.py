@@ -98,7 +98,7 @@ def test_parquet_keeps_its_types(run):
 
 
 def test_npy_in_pieces(run, monkeypatch):
-    monkeypatch.setattr("kdesample._tables.joint.sampling._PIECE", 1000)
+    monkeypatch.setattr("kdesample._tables.drawing.sampling._PIECE", 1000)
     np.save("in.npy", np.random.default_rng(0).normal(size=(200, 2)).astype("float32"))
     for name in ("out.npy", "out.csv", "out.parquet"):
         run(f"sample in.npy -n 1234 --seed 0 -o {name}")

@@ -26,7 +26,7 @@ def check_a_synthesizer(client):
     table = people(150).assign(email=[f"u{k}@example.org" for k in range(150)])
     model = ks.Synthesizer().fit(table)
     remote = ks.Distributed(model, client)
-    with mock.patch("kdesample._tables.joint.sampling._PIECE", 800):
+    with mock.patch("kdesample._tables.drawing.sampling._PIECE", 800):
         for options in ({"n": 550, "given": {"height": slice(165, None)}}, {"given": table[["group"]]}):
             new = remote.sample(rng=0, **options)
             pd.testing.assert_frame_equal(new, model.sample(rng=0, **options))

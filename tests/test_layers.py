@@ -22,6 +22,8 @@ LAYERS = [
     ["_kde"],
     ["_saving"],
     ["_tables.report"],
+    ["_tables.fitting"],
+    ["_tables.drawing"],
     ["_tables.joint"],
     ["_tables.followers"],
     ["_tables.rules"],

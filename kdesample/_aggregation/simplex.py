@@ -23,7 +23,8 @@ def minimise_quadratic(gram: Array, linear: Array) -> Array:
         gains[weights > 0] = 0
         if gains.max() <= 0:
             break
-        support, before = weights > 0, weights
+        support = weights > 0
+        before = weights
         support[np.argmax(gains)] = True
         weights = _descend(cosines, norms, linear, weights, support)
         if np.array_equal(weights, before):
@@ -38,7 +39,8 @@ def _descend(cosines: Array, norms: Array, linear: Array, weights: Array, suppor
         # The member of least norm takes what the others leave, which removes the constraint.
         base = on[np.argmin(norms[on])]
         others = on[on != base]
-        ratio, cross = norms[base] / norms[others], cosines[base, others]
+        ratio = norms[base] / norms[others]
+        cross = cosines[base, others]
         matrix = cosines[np.ix_(others, others)] - np.outer(ratio, cross) - np.outer(cross, ratio)
         matrix += cosines[base, base] * np.outer(ratio, ratio)
         pull = (linear[base] - linear[others]) / norms[others] + norms[base] * (

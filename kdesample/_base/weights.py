@@ -1,4 +1,4 @@
-"""Equal weights as one number, broadcast. On a million rows, filling arrays with it outlasts a simple fit."""
+"""Weights. Equal ones are one number, broadcast: on a million rows, filling an array outlasts a fit."""
 
 import numpy as np
 
@@ -27,3 +27,9 @@ def sum_of_squares(weights: Array) -> float:
     if are_equal(weights):
         return float(len(weights) * weights[0] ** 2)
     return float(np.einsum("i,i", weights, weights))
+
+
+def resampled(weights: Array, size: int, rng: np.random.Generator) -> Array:
+    """Systematic resampling: `size` indices in rising order, each within one copy of its due."""
+    goals = (rng.random() + np.arange(size)) / size * weights.sum()
+    return np.searchsorted(weights.cumsum(), goals).clip(max=len(weights) - 1)

@@ -89,6 +89,82 @@ def _add_fitting(command: argparse.ArgumentParser, columns: str = _COLUMNS) -> N
     _add_reading(command, columns)
 
 
+def _add_sample(command: argparse.ArgumentParser) -> None:
+    command.add_argument("table", help=f"a saved .npz model, or {_TABLE}")
+    command.add_argument(
+        "-n", type=_count, help="how many rows (default: as many as the table has; 1000 from a model)"
+    )
+    command.add_argument(
+        "-o",
+        "--output",
+        default="-",
+        metavar="FILE",
+        help=f"{_OUTPUTS} (default: CSV on standard output)",
+    )
+    command.add_argument(
+        "--method",
+        choices=METHODS,
+        default="direct",
+        help="direct is exact and the quickest; the others follow the score from noise",
+    )
+    command.add_argument(
+        "--given",
+        **_per_column(_pair, "VALUE"),
+        help="a value, or LOW..HIGH, for every row to have; repeat a column for either",
+    )
+    command.add_argument("--seed", type=_count, help="the same seed gives the same rows")
+    _add_fitting(command)
+
+
+def _add_fit(command: argparse.ArgumentParser) -> None:
+    command.add_argument("table", help=_TABLE)
+    command.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="MODEL.npz",
+        help="the file holds the training rows, so keep it as private as they are",
+    )
+    _add_fitting(command)
+
+
+def _add_impute(command: argparse.ArgumentParser) -> None:
+    command.add_argument("table", help=_TABLE)
+    command.add_argument(
+        "-o", "--output", default="-", metavar="FILE", help=f"{_OUTPUTS} (default: standard output)"
+    )
+    command.add_argument("--seed", type=_count, help="the same seed gives the same cells")
+    _add_fitting(command, "fill only these columns")
+
+
+def _add_report(command: argparse.ArgumentParser) -> None:
+    command.add_argument("table", metavar="real", help=_TABLE)
+    command.add_argument("synthetic", help="another such table")
+    command.add_argument(
+        "--held-out", metavar="FILE", help="real rows that the synthetic ones were not made from"
+    )
+    command.add_argument("-o", "--output", metavar="FILE", help="also write a page: .html")
+    command.add_argument("--check", action="store_true", help="exit with status 3 if there is a problem")
+    command.add_argument("--plot", metavar="FILE", help="also draw a picture: .png, .pdf or .svg")
+    _add_reading(command)
+
+
+def _add_explore(command: argparse.ArgumentParser) -> None:
+    command.add_argument("table", nargs="?", help=_TABLE)
+    command.add_argument("--port", type=_count, help="on 127.0.0.1 (default: a free one)")
+    command.add_argument("--no-browser", action="store_true", help="only print the address")
+    _add_reading(command)
+
+
+_COMMANDS = {
+    "sample": ("draw new rows from a table or a saved model", _add_sample),
+    "fit": ("fit a table and save the model", _add_fit),
+    "impute": ("fill a table's gaps, and leave every other cell as it is", _add_impute),
+    "report": ("compare synthetic rows with real ones", _add_report),
+    "explore": ("open the live diffusion explorer in a browser", _add_explore),
+}
+
+
 def parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="kdesample",
@@ -97,69 +173,6 @@ def parser() -> argparse.ArgumentParser:
     )
     top.add_argument("--version", action="version", version=importlib.metadata.version("kdesample"))
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def command(name: str, description: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=description, description=description)
-
-    sample = command("sample", "draw new rows from a table or a saved model")
-    sample.add_argument("table", help=f"a saved .npz model, or {_TABLE}")
-    sample.add_argument(
-        "-n", type=_count, help="how many rows (default: as many as the table has; 1000 from a model)"
-    )
-    sample.add_argument(
-        "-o",
-        "--output",
-        default="-",
-        metavar="FILE",
-        help=f"{_OUTPUTS} (default: CSV on standard output)",
-    )
-    sample.add_argument(
-        "--method",
-        choices=METHODS,
-        default="direct",
-        help="direct is exact and the quickest; the others follow the score from noise",
-    )
-    sample.add_argument(
-        "--given",
-        **_per_column(_pair, "VALUE"),
-        help="a value, or LOW..HIGH, for every row to have; repeat a column for either",
-    )
-    sample.add_argument("--seed", type=_count, help="the same seed gives the same rows")
-    _add_fitting(sample)
-
-    fit = command("fit", "fit a table and save the model")
-    fit.add_argument("table", help=_TABLE)
-    fit.add_argument(
-        "-o",
-        "--output",
-        required=True,
-        metavar="MODEL.npz",
-        help="the file holds the training rows, so keep it as private as they are",
-    )
-    _add_fitting(fit)
-
-    impute = command("impute", "fill a table's gaps, and leave every other cell as it is")
-    impute.add_argument("table", help=_TABLE)
-    impute.add_argument(
-        "-o", "--output", default="-", metavar="FILE", help=f"{_OUTPUTS} (default: standard output)"
-    )
-    impute.add_argument("--seed", type=_count, help="the same seed gives the same cells")
-    _add_fitting(impute, "fill only these columns")
-
-    report = command("report", "compare synthetic rows with real ones")
-    report.add_argument("table", metavar="real", help=_TABLE)
-    report.add_argument("synthetic", help="another such table")
-    report.add_argument(
-        "--held-out", metavar="FILE", help="real rows that the synthetic ones were not made from"
-    )
-    report.add_argument("-o", "--output", metavar="FILE", help="also write a page: .html")
-    report.add_argument("--check", action="store_true", help="exit with status 3 if there is a problem")
-    report.add_argument("--plot", metavar="FILE", help="also draw a picture: .png, .pdf or .svg")
-    _add_reading(report)
-
-    explore = command("explore", "open the live diffusion explorer in a browser")
-    explore.add_argument("table", nargs="?", help=_TABLE)
-    explore.add_argument("--port", type=_count, help="on 127.0.0.1 (default: a free one)")
-    explore.add_argument("--no-browser", action="store_true", help="only print the address")
-    _add_reading(explore)
+    for name, (description, add_arguments) in _COMMANDS.items():
+        add_arguments(commands.add_parser(name, help=description, description=description))
     return top

@@ -1,12 +1,9 @@
 """What each command does."""
 
-import datetime
 import importlib.util
-import os
-import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from kdesample import datasets
-from kdesample._base.atomic import check_writable, replacing
-from kdesample._base.progress import say_compiling
-from kdesample._base.types import Array
+from kdesample._base.atomic import replacing
+from kdesample._cli.inputs import fitted_model, read_input, reading_options, table_path, without_weight
+from kdesample._cli.outputs import check_output, check_room
 from kdesample._kde import KDE
 from kdesample._loading import load
 from kdesample._samplers import generate
@@ -25,6 +21,7 @@ from kdesample._synthesizer import Synthesizer
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.filling import filled_with
 from kdesample._tables.cells.table import Table
+from kdesample._tables.drawing.sampling import in_pieces
 from kdesample._tables.files.formats import (
     created,
     input_format,
@@ -34,15 +31,10 @@ from kdesample._tables.files.formats import (
     write_table,
 )
 from kdesample._tables.files.options import Options, position
-from kdesample._tables.joint.sampling import in_pieces
-from kdesample._tables.text.column import Reading
-from kdesample._tables.text.parsing import read_spelled
-
-_MOST_ROWS = 10**10
 
 
 def sample(arguments: Namespace) -> None:
-    _check_output(arguments.output, arguments.table)
+    check_output(arguments.output, arguments.table)
     output_format(arguments.output, arguments.n or 0)
     if Path(arguments.table).suffix.lower() == ".npz":
         if arguments.kind or arguments.bounds or arguments.periodic or arguments.rule or arguments.weight:
@@ -52,13 +44,13 @@ def sample(arguments: Namespace) -> None:
         model = load(arguments.table)
         n = 1000
     else:
-        table = _read(arguments)
-        model = _fitted(table, arguments)
+        table = read_input(arguments)
+        model = fitted_model(table, arguments)
         n = len(table)
     n = n if arguments.n is None else arguments.n
     names = _names_of(model)
-    kept = [position(name, names) for name in _without_weight(arguments)] or range(len(names))
-    _check_room(arguments.output, n, len(kept))
+    kept = [position(name, names) for name in without_weight(arguments)] or range(len(names))
+    check_room(arguments.output, n, len(kept))
     given: dict[int, list[str]] = {}
     for name, text in arguments.given:
         given.setdefault(position(name, names), []).append(text)
@@ -71,11 +63,6 @@ def sample(arguments: Namespace) -> None:
     write_table(arguments.output, ([piece[j] for j in kept] for piece in pieces), n)
     if arguments.output != "-" and not arguments.quiet:
         print(f"wrote {n:,} rows to {arguments.output}", file=sys.stderr)
-
-
-def _without_weight(arguments: Namespace) -> list[str]:
-    weight = (arguments.weight or "").casefold()
-    return [name for name in arguments.columns or () if name.casefold() != weight]
 
 
 def _wanted(model: Synthesizer, j: int, text: str) -> Any:
@@ -111,24 +98,26 @@ def _kde_pieces(
 
 
 def fit(arguments: Namespace) -> None:
-    _check_output(arguments.output, arguments.table)
+    check_output(arguments.output, arguments.table)
     if Path(arguments.output).suffix.lower() != ".npz":
         raise ValueError(f"cannot write {arguments.output}: a model's name must end in .npz")
-    _fitted(_read(arguments), arguments).save(arguments.output)
+    fitted_model(read_input(arguments), arguments).save(arguments.output)
     if not arguments.quiet:
         print(f"wrote {arguments.output}; training rows can be recovered from it", file=sys.stderr)
 
 
 def impute(arguments: Namespace) -> None:
-    _check_output(arguments.output, arguments.table)
+    check_output(arguments.output, arguments.table)
     form = input_format(arguments.table)
     is_patch = form.is_text if arguments.output == "-" else output_format(arguments.output) is form
     needed = (
         [*arguments.columns, *filter(None, [arguments.weight])] if is_patch and arguments.columns else None
     )
-    with opened(_path(arguments), replace(_options(arguments), columns=None, needed=needed)) as file:
+    with opened(
+        table_path(arguments), replace(reading_options(arguments), columns=None, needed=needed)
+    ) as file:
         table = Table(file.columns)
-        model = _fitted(table, arguments)
+        model = fitted_model(table, arguments)
         columns = arguments.columns and [
             table.names[position(name, table.names)] for name in arguments.columns
         ]
@@ -150,17 +139,17 @@ def report(arguments: Namespace) -> int:
 
     inputs = [path for path in (arguments.table, arguments.synthetic, arguments.held_out) if path]
     if arguments.output:
-        _check_output(arguments.output, *inputs)
+        check_output(arguments.output, *inputs)
         if Path(arguments.output).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"cannot write {arguments.output}: its name must end in .html")
     if arguments.plot:
-        _check_output(arguments.plot, *inputs)
+        check_output(arguments.plot, *inputs)
         if (form := Path(arguments.plot).suffix.lower()[1:]) not in ("png", "pdf", "svg"):
             raise ValueError(f"cannot write {arguments.plot}: its name must end in .png, .pdf or .svg")
         if importlib.util.find_spec("matplotlib") is None:
             raise ValueError("--plot needs Matplotlib; install kdesample with its 'plot' extra")
-    real = _read(arguments)
-    options = _options(arguments)
+    real = read_input(arguments)
+    options = reading_options(arguments)
     # The options describe the real file. The synthetic one is usually ours, and must only match its kinds.
     plain = Options(
         header_rows=0 if all(c.source.unnamed for c in real.columns) else None,
@@ -192,8 +181,8 @@ def explore(arguments: Namespace) -> int:
     serve = partial(launch, port=arguments.port, browser=not arguments.no_browser)
     if arguments.table is None:
         return serve(None)
-    options = replace(_options(arguments), needed=arguments.columns or [])
-    with opened(_path(arguments), options) as table:
+    options = replace(reading_options(arguments), needed=arguments.columns or [])
+    with opened(table_path(arguments), options) as table:
         numeric = {
             cells.name: np.where(cells.missing, np.nan, cells.values)
             for cells in table.columns
@@ -204,108 +193,3 @@ def explore(arguments: Namespace) -> int:
         "unreadable (name one in --columns to see why)": table.left_out,
     }
     return serve(numeric, name=Path(arguments.table).name, left_out=left_out)
-
-
-def _options(arguments: Namespace) -> Options:
-    decimal = {"point": ".", "comma": ","}.get(arguments.decimal)
-    as_text = [name for name, kind in arguments.kind if kind in ("categorical", "placeholder")]
-    columns = arguments.columns
-    if columns and getattr(arguments, "weight", None):
-        columns = [*_without_weight(arguments), arguments.weight]
-    return Options(
-        separator=arguments.separator,
-        header_rows=arguments.header if arguments.header_rows is None else arguments.header_rows,
-        skip=arguments.skip,
-        decimal=decimal,
-        dates=arguments.dates,
-        gaps=arguments.na,
-        encoding=arguments.encoding,
-        sheet=arguments.sheet,
-        columns=columns,
-        as_text=as_text,
-    )
-
-
-def _path(arguments: Namespace) -> str:
-    is_shipped = arguments.table == "penguins" and not os.path.isfile("penguins")
-    return str(datasets.penguins_path()) if is_shipped else arguments.table
-
-
-def _read(arguments: Namespace) -> Table:
-    return read_table(_path(arguments), _options(arguments))
-
-
-def _fitted(table: Table, arguments: Namespace) -> Synthesizer:
-    weights = None
-    if arguments.weight:
-        columns = list(table.columns)
-        weights = _weights(columns.pop(position(arguments.weight, table.names)))
-        table = Table(columns)
-    model = Synthesizer(
-        kinds=_by_column(arguments.kind, table, "--kind"),
-        bounds=_by_column(map(_ends, arguments.bounds), table, "--bounds"),
-        periodic=_by_column(map(_ends, arguments.periodic), table, "--periodic"),
-        rules=arguments.rule or None,
-    )
-    if arguments.is_first_run and not arguments.quiet:
-        say_compiling(to_anyone=True)
-    model.fit(table, sample_weight=weights)
-    if not arguments.quiet:
-        print(f"read {len(table):,} rows\n{model.summary()}", file=sys.stderr)
-    return model
-
-
-def _weights(cells: Cells) -> Array:
-    if cells.labels is not None or cells.values.dtype.kind not in "iuf":
-        raise ValueError(f"column {cells.name!r} holds no numbers, so it cannot be the --weight")
-    is_wrong = cells.missing | (cells.values < 0)
-    if is_wrong.any():
-        raise ValueError(
-            f"the --weight, {cells.name!r}, is missing or negative in row {np.argmax(is_wrong) + 1}"
-        )
-    return cells.values
-
-
-def _by_column(pairs: Iterable[tuple[str, Any]], table: Table, option: str) -> dict[str, Any] | None:
-    values: dict[str, Any] = {}
-    for name, value in pairs:
-        if values.setdefault(table.names[position(name, table.names)], value) != value:
-            raise ValueError(f"{option} is given twice for column {name!r}")
-    return values or None
-
-
-def _ends(pair: tuple[str, list[str | None]]) -> tuple[str, tuple[Any, ...]]:
-    name, ends = pair
-    return name, tuple(_end(name, end) for end in ends)
-
-
-def _end(name: str, text: str | None) -> Any:
-    """One end of a range, as the number, date or time that it spells."""
-    if text in ("24:00", "24:00:00"):
-        return datetime.timedelta(days=1)
-    return read_spelled(Cells.of_objects(name, [text]), Reading()).objects()[0]
-
-
-def _check_output(output: str, *inputs: str) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace an input."""
-    if output == "-":
-        return
-    check_writable(output)
-    sources = [
-        os.fstat(0) if path == "-" else os.stat(path)
-        for path in inputs
-        if path == "-" or os.path.exists(path)
-    ]
-    if os.path.isfile(output) and any(os.path.samestat(os.stat(output), source) for source in sources):
-        raise ValueError(f"cannot write {output}: it is the input, which would be lost")
-
-
-def _check_room(output: str, n: int, columns: int) -> None:
-    if n > _MOST_ROWS:
-        raise ValueError(f"-n {n:,} is over the limit of {_MOST_ROWS:,} rows")
-    if output == "-" or Path(output).is_char_device() or output.startswith(("/dev/fd", "/dev/std", "/proc")):
-        return
-    if n * columns > (free := shutil.disk_usage(Path(output).absolute().parent).free):
-        raise ValueError(
-            f"cannot write {output}: {n:,} rows will not fit in the {free / 1e9:,.1f} GB that is free"
-        )

@@ -129,24 +129,7 @@ class Local(Family):
     clustered = True
     stable = False
     counts: Sequence[int] = (1, 2, 3, 5, 8, 16)
-    rungs: Sequence[float] = (
-        1 / 64,
-        1 / 32,
-        1 / 16,
-        1 / 8,
-        0.18,
-        0.25,
-        0.35,
-        0.5,
-        0.65,
-        0.8,
-        0.9,
-        1,
-        1.4,
-        2,
-        4,
-        32,
-    )
+    rungs = (*2.0 ** np.arange(-6, -2), 0.18, 0.25, 0.35, 0.5, 0.65, 0.8, 0.9, 1, 1.4, 2, 4, 32)
 
     def shapes(self, rows: Rows, rng: np.random.Generator) -> Sequence[Any]:
         return [Clusters(rows, cluster_labels(rows, count, rng), soften=True) for count in self.counts]

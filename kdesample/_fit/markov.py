@@ -13,11 +13,11 @@ _MOST_WALKERS = 256  # an ensemble sampler interleaves its chains, so a row's ne
 _NEAR = 0.75  # a neighbour's distance, over that of an unrelated row
 _WANDERS = 1.3  # the distance at four times the lag, over a neighbour's
 _UNRELATED = 0.6  # the least distance in any column a twentieth later, over that of an unrelated row
-_STRETCHES = 10
+_SEGMENTS = 10
 
 
-def chain_stretches(values: Array) -> Array | None:
-    """Which long stretch of the chain each row is in, or None if the rows are not from one."""
+def chain_segments(values: Array) -> Array | None:
+    """Which long segment of the chain each row is in, or None if the rows are not from one."""
     n = len(values)
     if n < _FEWEST_ROWS:
         return None
@@ -38,5 +38,5 @@ def chain_stretches(values: Array) -> Array | None:
     is_near = neighbour < _NEAR * distance(probes, rng.integers(n, size=len(probes)))
     wanders = distance(probes, probes + 4 * lag) > _WANDERS * neighbour
     if is_near and wanders and gaps(probes, probes + n // 20).mean(axis=0).min() > _UNRELATED:
-        return np.arange(n) * _STRETCHES // n
+        return np.arange(n) * _SEGMENTS // n
     return None

@@ -11,7 +11,7 @@ from kdesample._base.weights import are_equal, sum_of_squares
 from kdesample._fit.crossfit import Fit, best_family, cross_fit, single_split
 from kdesample._fit.dictionary import Dictionary, Members
 from kdesample._fit.families import FROM_DATA, Family, Given
-from kdesample._fit.markov import chain_stretches
+from kdesample._fit.markov import chain_segments
 from kdesample._fit.one_shape import OneShape
 from kdesample._fit.rows import Rows, varying_columns
 from kdesample._fit.score_matching import REFINEMENT, match_scores
@@ -54,7 +54,7 @@ def fit_rows(
     rng = np.random.default_rng(seed)
     rows = Rows.of(values, np.array(weights)).with_modest_rounding()
     if groups is None:
-        groups = chain_stretches(values)
+        groups = chain_segments(values)
     elif groups.min() == groups.max():
         raise ValueError("groups has only one label, so no group can be held out; leave it out")
     if groups is not None:

@@ -52,8 +52,12 @@ def coded_sum(
     layout: Layout, codes: Codes, x: Array, levels: Array, uniform: Array | None
 ) -> tuple[Array, Array]:
     """Each query's log-density and, given a uniform number for each, its component."""
-    (m, d), dtype, n = x.shape, layout.centres.dtype, len(codes.own)
-    logp, picks, width = np.empty(m), np.zeros(m, np.int64), lanes(dtype)
+    m, d = x.shape
+    dtype = layout.centres.dtype
+    n = len(codes.own)
+    logp = np.empty(m)
+    picks = np.zeros(m, np.int64)
+    width = lanes(dtype)
     shares = np.empty(0) if uniform is None else uniform
 
     def work(part: slice) -> int:
@@ -79,7 +83,9 @@ def _coded_sum(
     logp: Array,
     picks: Array,
 ) -> None:
-    terms, state, (d, width) = scratch.terms, scratch.state, scratch.points.shape
+    terms = scratch.terms
+    state = scratch.state
+    d, width = scratch.points.shape
     for first in range(0, len(x), width):
         count = min(width, len(x) - first)
         for lane in range(count):
@@ -105,7 +111,9 @@ def _coded_sum(
 @helper
 def _fill_logits(layout: Layout, codes: Codes, scratch: _Scratch, levels: Array) -> Any:
     """Fill `terms` with the logits, and return the highest."""
-    (d, width), state, i = scratch.points.shape, scratch.state, 0
+    d, width = scratch.points.shape
+    state = scratch.state
+    i = 0
     top = fill(load(state, (0, 0)), np.finfo(state.dtype).min)
     for block in range(len(layout.origins)):
         for lane in range(0, width, DOUBLES):
@@ -117,7 +125,8 @@ def _fill_logits(layout: Layout, codes: Codes, scratch: _Scratch, levels: Array)
             state[0, lane] = base
         for leaf in range(layout.first_leaf[block], layout.first_leaf[block + 1]):
             for j in range(layout.counts[leaf]):
-                logit, bonus = fill(top, at(layout.offsets, (leaf, 0, j))), load(state, (0, 0))
+                logit = fill(top, at(layout.offsets, (leaf, 0, j)))
+                bonus = load(state, (0, 0))
                 for k in range(d):
                     logit = less_square(
                         logit, load(scratch.queries, (k, 0)) - at(layout.centres, (leaf, k, j))
@@ -126,14 +135,16 @@ def _fill_logits(layout: Layout, codes: Codes, scratch: _Scratch, levels: Array)
                     level = at(codes.own, (i, column))
                     bonus = fma(load(scratch.marks, (level, 0)), at(codes.bonuses, (block, level)), bonus)
                 store(scratch.terms, (i, 0), logit + bonus)
-                top, i = maximum(logit + bonus, top), i + 1
+                top = maximum(logit + bonus, top)
+                i = i + 1
     return top
 
 
 @helper
 def _search(sums: Array, lane: int, goal: float) -> int:
     """The first row whose running sum passes `goal`."""
-    low, high = 0, len(sums) - 1
+    low = 0
+    high = len(sums) - 1
     while low < high:
         middle = (low + high) // 2
         low, high = (low, middle) if sums[middle, lane] > goal else (middle + 1, high)

@@ -18,7 +18,9 @@ class Cover:
     """The grids of one block. The last call's are kept, since a sampler's next call tends to need them."""
 
     def __init__(self, lattice: Lattice, points: Array, weights: Array, whitening: Array) -> None:
-        self.lattice, self.weights, self.metric = lattice, weights, whitening / lattice.spacing
+        self.lattice = lattice
+        self.weights = weights
+        self.metric = whitening / lattice.spacing
         self.origin = np.median(points[spaced(len(points), 9)], axis=0)
         self.centres = whitened(points, self.origin, self.metric)
         self._kept: dict[bytes, Grid | FineGrid] = {}
@@ -40,17 +42,21 @@ class Cover:
         self, centres: Array, weights: Array, queries: Array, rows: Any, used: dict[bytes, Grid | FineGrid]
     ) -> Iterator[tuple[Any, Array, Grid | FineGrid]]:
         """Serve the queries from one grid or, if they are spread too widely for that, cut them in two."""
-        lattice, tight = self.lattice, (queries.min(axis=1), queries.max(axis=1))
+        lattice = self.lattice
+        tight = (queries.min(axis=1), queries.max(axis=1))
         if not np.abs(tight).max() < 1e100 or np.abs(tight).min(axis=0).max() > 2**40:
             return
         grain = 2 ** np.ceil(np.log2((tight[1] - tight[0]) / 16 + 4))  # a coarse box is more often met again
-        low, high = np.floor(tight[0] / grain) * grain, np.ceil(tight[1] / grain) * grain
+        low = np.floor(tight[0] / grain) * grain
+        high = np.ceil(tight[1] / grain) * grain
         near = ((centres >= low[:, None] - lattice.reach) & (centres <= high[:, None] + lattice.reach)).all(
             axis=0
         )
         if not near.all():
-            centres, weights = centres.compress(near, axis=1), weights[near]
-        n, m = centres.shape[1], queries.shape[1]
+            centres = centres.compress(near, axis=1)
+            weights = weights[near]
+        n = centres.shape[1]
+        m = queries.shape[1]
         cost = 3e5 + (n + m) * lattice.cost
         if 0.3 * n * m < cost:
             return
@@ -79,7 +85,8 @@ class Cover:
 def _cut(queries: Array, low: Array, high: Array) -> tuple[Array, Array]:
     """Halve the box, or cut deeper if that sheds only stragglers."""
     axis = np.argmax(high - low)
-    values, middle = queries[axis], (low[axis] + high[axis]) / 2
+    values = queries[axis]
+    middle = (low[axis] + high[axis]) / 2
     bottom, top = np.quantile(values[spaced(len(values), 4096)], [0.01, 0.99])
     side = values >= bottom if bottom > middle else values <= min(top, middle)
     return side, ~side

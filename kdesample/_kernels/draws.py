@@ -45,9 +45,14 @@ class Drawer:
     """The tables that make each draw take constant time. Equal weights need none."""
 
     def __init__(self, centres: Centres, covariances: Array) -> None:
-        self.points, self.bounds, factors = centres.points, centres.bounds, factors_of(covariances)
-        self.diagonal, self.columns = is_diagonal(factors), factors.mT.copy()
-        self.edges, self.guide, n = np.empty(0), np.empty(0, np.int64), len(self.points)
+        self.points = centres.points
+        self.bounds = centres.bounds
+        factors = factors_of(covariances)
+        self.diagonal = is_diagonal(factors)
+        self.columns = factors.mT.copy()
+        self.edges = np.empty(0)
+        self.guide = np.empty(0, np.int64)
+        n = len(self.points)
         if (centres.log_weights != centres.log_weights[0]).any():
             self.edges = np.cumsum(centres.normalised[0])
             self.edges *= n / self.edges[-1]
@@ -57,7 +62,8 @@ class Drawer:
 
     def __call__(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """The draws, and the centre behind each."""
-        out, picks = np.empty((count, self.points.shape[1])), np.empty(count, np.int64)
+        out = np.empty((count, self.points.shape[1]))
+        picks = np.empty(count, np.int64)
         size = _BATCH // out.shape[1] + 1
         if count <= size:
             self._fill(rng, out, picks)
@@ -98,18 +104,22 @@ def _draw(
         position = uniform[i] * n
         picks[i] = guide[int(position)] if len(guide) else int(position)
     for i in range(len(out) if len(guide) else 0):
-        position, pick = uniform[i] * n, picks[i]
+        position = uniform[i] * n
+        pick = picks[i]
         pick += edges[pick] <= position
         while edges[pick] <= position:
             pick += 1
         picks[i] = pick
     for i in range(len(out)):
-        block, span = 0, len(columns)
+        block = 0
+        span = len(columns)
         while span > 1:  # a binary search without branches
             block += span // 2 * (at(bounds, (block + span // 2,)) <= picks[i])
             span -= span // 2
         for j in range(d - 1, -1, -1):
-            noise, below, column = at(out, (i, j)), out[i, j + 1 :], columns[block, j, j + 1 :]
+            noise = at(out, (i, j))
+            below = out[i, j + 1 :]
+            column = columns[block, j, j + 1 :]
             out[i, j] = noise * at(columns, (block, j, j))
             for k in range(0 if diagonal else len(below)):
                 below[k] += noise * column[k]

@@ -85,7 +85,8 @@ class Grid:
         self.corner, self.nodes = _grid_around(low, high, lattice.window)
         if self.nodes.size > _CACHED_CELLS:
             order = _cell_order(centres)
-            centres, weights = centres.take(order, axis=1), weights[order]
+            centres = centres.take(order, axis=1)
+            weights = weights[order]
 
         def spread(part: slice) -> tuple[Array, Array]:
             points = centres[:, part].copy()
@@ -101,7 +102,8 @@ class Grid:
 
     def __call__(self, queries: Array, gradient: bool) -> Array:
         """A row per query: the sum of `weights * exp(-distance**2 / 2)`, then its gradient if asked for."""
-        order, sums = np.arange(queries.shape[1]), np.empty((queries.shape[1], 1 + gradient * self.lattice.d))
+        order = np.arange(queries.shape[1])
+        sums = np.empty((queries.shape[1], 1 + gradient * self.lattice.d))
         if self.nodes.size > _CACHED_CELLS:
             order = _cell_order(queries)
             queries = queries.take(order, axis=1)
@@ -117,9 +119,11 @@ class Grid:
 
 def _cell_order(points: Array) -> Array:
     """The columns of `points` in the order of the cells of a coarse grid."""
-    n, low = points.shape[1], points.min(axis=1)
+    n = points.shape[1]
+    low = points.min(axis=1)
     shape = ((points.max(axis=1) - low) / _CELL).astype(np.int64) + 1
-    order, keys = np.empty(n, np.int64), np.empty(n, np.int64)
+    order = np.empty(n, np.int64)
+    keys = np.empty(n, np.int64)
     _counting_sort(points, low, shape, np.zeros(shape.prod() + 1, np.int64), keys, order)
     return order
 
@@ -141,7 +145,8 @@ def _counting_sort(points: Array, low: Array, shape: Array, starts: Array, keys:
 
 def _grid_around(low: Array, high: Array, window: int) -> tuple[Array, Array]:
     """The first node and the zeros of a 3-D grid that holds the windows of a box. Unused axes come first."""
-    corner, shape = np.zeros(3, np.int64), np.ones(3, np.int64)
+    corner = np.zeros(3, np.int64)
+    shape = np.ones(3, np.int64)
     corner[-len(low) :] = np.floor(low - window / 2)
     shape[-len(low) :] = np.ceil(high + window / 2) + 2 - corner[-len(low) :]
     shape[-1] = (shape[-1] + 15) // 16 * 16 + 8  # an odd number of cache lines, so that rows share no sets
@@ -151,7 +156,8 @@ def _grid_around(low: Array, high: Array, window: int) -> tuple[Array, Array]:
 def _factors() -> Array:
     """Room for one point's Gaussian factors and their slopes along each axis, then the nodes' numbers."""
     factors = aligned_zeros((7, _ROW))
-    factors[:3], factors[6] = 1, np.arange(_ROW)
+    factors[:3] = 1
+    factors[6] = np.arange(_ROW)
     return factors
 
 
@@ -161,9 +167,11 @@ def _place(points: Array, i: int, axis: int, corner: Array, lattice: Lattice, fa
     if axis < 3 - len(points):
         return 0, 1
     position = at(points, (axis + len(points) - 3, i)) - corner[axis]
-    first, length = math.ceil(position - lattice.window / 2), lattice.window
+    first = math.ceil(position - lattice.window / 2)
+    length = lattice.window
     if axis == 2:
-        first, length = first & -8, (length + 14) & -8
+        first = first & -8
+        length = (length + 14) & -8
     for j in range(0, length, 8):
         gap = (load_line(factors, (6, j)) + (first - position)) * lattice.spacing
         logit = gap * gap * -LOG2_E
@@ -194,7 +202,8 @@ def _spread(
 def _gather(
     grid: Array, corner: Array, lattice: Lattice, queries: Array, places: Array, factors: Array, sums: Array
 ) -> None:
-    d, zero = len(queries), fill(load_line(factors, (0, 0)), 0.0)
+    d = len(queries)
+    zero = fill(load_line(factors, (0, 0)), 0.0)
     for i, place in enumerate(places):
         plane, planes = _place(queries, i, 0, corner, lattice, factors)
         row, rows = _place(queries, i, 1, corner, lattice, factors)
@@ -207,7 +216,8 @@ def _gather(
                     nodes = load_line(grid, (plane + a, row + b, column + c))
                     value = fma(nodes, at(factors, (1, b)), value)
                     slope = fma(nodes, at(factors, (4, b)), slope)
-                line, height = load_line(factors, (2, c)), at(factors, (0, a))
+                line = load_line(factors, (2, c))
+                height = at(factors, (0, a))
                 total = fma(value, line * height, total)
                 across_planes = fma(value, line * at(factors, (3, a)), across_planes)
                 across_rows = fma(slope, line * height, across_rows)

@@ -61,7 +61,9 @@ def lay_out(
     n, d = centres.shape
     first_leaf = np.zeros(len(bounds), np.int64)
     np.cumsum((bounds[1:] - bounds[:-1] + LEAF - 1) // LEAF, out=first_leaf[1:])
-    leaves, blocks, shift = int(first_leaf[-1]), len(whitening), float(log_peaks.max())
+    leaves = int(first_leaf[-1])
+    blocks = len(whitening)
+    shift = float(log_peaks.max())
     single = dtype == np.float32
     layout = Layout(
         centres=aligned_zeros((leaves, d, LEAF), dtype),
@@ -144,7 +146,8 @@ def _fill_leaves(
 ) -> None:
     d = centres.shape[1]
     for block in range(len(log_peaks)):
-        start, stop = bounds[block], bounds[block + 1]
+        start = bounds[block]
+        stop = bounds[block + 1]
         for k in range(d):
             layout.origins[block, k] = _rough_median(centres, k, range(start, stop, 1 + (stop - start) // 9))
         for leaf in range(layout.first_leaf[block], layout.first_leaf[block + 1]):
@@ -196,11 +199,15 @@ def _fill_boxes(centres: Array, offsets: Array, first_leaf: Array, boxes: Array)
             if k < d:
                 boxes[2 * leaf, k] = -lane_max(negated_low)
     for block in range(len(first_leaf) - 1):
-        start, stop, half = first_leaf[block], first_leaf[block + 1], 1
+        start = first_leaf[block]
+        stop = first_leaf[block + 1]
+        half = 1
         while half < stop - start:
             for middle in range(start + half, stop, 2 * half):
-                left, right = node_of(middle - half, middle), node_of(middle, min(middle + half, stop))
+                left = node_of(middle - half, middle)
+                right = node_of(middle, min(middle + half, stop))
                 for k in range(2 * d + 1):
-                    a, b = boxes[left, k], boxes[right, k]
+                    a = boxes[left, k]
+                    b = boxes[right, k]
                     boxes[2 * middle - 1, k] = min(a, b) if k < d else max(a, b)
             half *= 2

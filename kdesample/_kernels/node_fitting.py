@@ -16,7 +16,7 @@ _KNOT_GAIN = 0.7  # nats that a knot must add to the likelihood of a small node'
 _LOGISTIC_SPREAD = 1.7  # of the normal law that is nearest to the standard logistic one
 
 
-class Spans(NamedTuple):
+class RowSpans(NamedTuple):
     """Training rows, on the scale from 0 to 1 on which the column is uniform. A popular value owns a span."""
 
     keys: Array  # the value's rank
@@ -88,7 +88,7 @@ def _fit_levels(tree: Tree, replay: _Replay, levels: Array, weights: Array, laws
         _hand_down(tree, replay, node, rows)
 
 
-def fit_number_laws(tree: Tree, by_leaf: Array, start: Array, spans: Spans) -> NumberLaws:
+def fit_number_laws(tree: Tree, by_leaf: Array, start: Array, spans: RowSpans) -> NumberLaws:
     """For rows that are sorted by key."""
     nodes = len(tree.size)
     room = int(np.minimum(2 * tree.size + 2, _MOST_KNOTS).sum())
@@ -101,7 +101,7 @@ def fit_number_laws(tree: Tree, by_leaf: Array, start: Array, spans: Spans) -> N
 
 @plain_kernel
 def _fit_numbers(
-    tree: Tree, replay: _Replay, spans: Spans, laws: NumberLaws, candidates: Array, stack: Array
+    tree: Tree, replay: _Replay, spans: RowSpans, laws: NumberLaws, candidates: Array, stack: Array
 ) -> None:
     for node in range(len(tree.size)):
         rows = replay.rows[replay.start[node] : replay.start[node] + tree.size[node]]
@@ -118,7 +118,7 @@ def _fit_numbers(
 
 
 @helper
-def _list_candidates(spans: Spans, rows: Array, candidates: Array) -> int:
+def _list_candidates(spans: RowSpans, rows: Array, candidates: Array) -> int:
     """Points (u, share below) of the rows' distribution function, from one soft end to the other."""
     n = len(rows)
     total = 0.0
@@ -179,13 +179,19 @@ def _choose_knots(candidates: Array, n: int, price: float, stack: Array, knots: 
         right = stack[depth - 1]
         width = candidates[right, 0] - candidates[left, 0]
         mass = candidates[right, 1] - candidates[left, 1]
-        best, best_distance, best_p, best_q = -1, 0.0, 0.0, 0.0
+        best = -1
+        best_distance = 0.0
+        best_p = 0.0
+        best_q = 0.0
         for i in range(left + 1, right if mass * n > 2 else 0):
             q = (candidates[i, 0] - candidates[left, 0]) / width  # the share that the piece puts before it
             p = (candidates[i, 1] - candidates[left, 1]) / mass  # and the share of rows that are
             distance = (p - q) ** 2 / (q * (1 - q) + 1 / (mass * n))
             if distance > best_distance and 1e-9 < q < 1 - 1e-9:
-                best, best_distance, best_p, best_q = i, distance, p, q
+                best = i
+                best_distance = distance
+                best_p = p
+                best_q = q
         gain = (
             mass * n * (_relative(best_p, best_q) + _relative(1 - best_p, 1 - best_q)) if best >= 0 else 0.0
         )
@@ -207,11 +213,16 @@ def _relative(p: float, q: float) -> float:
 
 
 @helper
-def _fit_tilt(spans: Spans, rows: Array, knots: Array, tilt: Array) -> None:
+def _fit_tilt(spans: RowSpans, rows: Array, knots: Array, tilt: Array) -> None:
     """Regress the logit of each row's share below on its prediction, with the correlation shrunk."""
     stride = 1 + len(rows) // 512
     origin = spans.prediction[rows[0]]
-    n, x, y, xx, xy, yy = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    n = 0
+    x = 0.0
+    y = 0.0
+    xx = 0.0
+    xy = 0.0
+    yy = 0.0
     piece = 0
     for i in range(stride // 2, len(rows), stride):
         u = spans.point[rows[i]]

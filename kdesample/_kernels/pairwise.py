@@ -53,7 +53,8 @@ class Scratch(NamedTuple):
 
 
 def scratch_for(layout: Layout) -> Scratch:
-    d, dtype = layout.centres.shape[1], layout.centres.dtype
+    d = layout.centres.shape[1]
+    dtype = layout.centres.dtype
     doubles = aligned_zeros((2 * d + 1, lanes(dtype)))
     native = aligned_zeros((3 * d + LEAF + 5, lanes(dtype)), dtype)
     parts = native[:d], native[d : 2 * d], native[2 * d : 3 * d], native[3 * d : -5], native[-5:]
@@ -63,8 +64,10 @@ def scratch_for(layout: Layout) -> Scratch:
 @plain_kernel
 def pairwise_sum(layout: Layout, scratch: Scratch, x: Array, logp: Array, gradient: Array) -> None:
     """Fill `logp`, and `gradient` unless it is empty, at the rows of `x`."""
-    (m, d), width = x.shape, scratch.points.shape[1]
-    moments, first = len(gradient) > 0, 0
+    m, d = x.shape
+    width = scratch.points.shape[1]
+    moments = len(gradient) > 0
+    first = 0
     while first < m:
         alone = 3 * (m - first) <= width
         count = 1 if alone else min(width, m - first)
@@ -92,7 +95,8 @@ def pairwise_sum(layout: Layout, scratch: Scratch, x: Array, logp: Array, gradie
 
 @helper
 def _sum_blocks(layout: Layout, scratch: Scratch, alone: bool, moments: bool) -> None:
-    (d, width), state = scratch.points.shape, scratch.state
+    d, width = scratch.points.shape
+    state = scratch.state
     zero = fill(load(state, (TOP, 0)), 0.0)
     store(state, (TOP, 0), zero + np.finfo(state.dtype).min)
     store(state, (PEAK, 0), zero + np.finfo(state.dtype).min)
@@ -116,7 +120,9 @@ def _sum_blocks(layout: Layout, scratch: Scratch, alone: bool, moments: bool) ->
 @helper
 def _add_block(layout: Layout, scratch: Scratch, block: int, lane: int, moments: bool) -> None:
     """Fold a block's sums into `slope`, undoing its whitening."""
-    d, state, slope = len(scratch.points), scratch.state, scratch.slope
+    d = len(scratch.points)
+    state = scratch.state
+    slope = scratch.slope
     total = load_doubles(state, (TOTAL, lane))
     rescale = exp2(load_doubles(state, (BEFORE, lane)) - load_doubles(state, (TOP, lane)), 0.0)
     store(slope, (d, lane), fma(load_doubles(slope, (d, lane)), rescale, total))
@@ -131,21 +137,29 @@ def _add_block(layout: Layout, scratch: Scratch, block: int, lane: int, moments:
 @helper
 def _sum_leaves(layout: Layout, scratch: Scratch, block: int, alone: bool, moments: bool) -> bool:
     """Walk a block's tree, nearer half first, past what is negligible. Return whether anything counted."""
-    stack, boxes, tree = scratch.stack, layout.boxes, len(layout.boxes) > 0
-    stack[0, 0], stack[0, 1] = layout.first_leaf[block], layout.first_leaf[block + 1]
-    depth, counted = 1, False
+    stack = scratch.stack
+    boxes = layout.boxes
+    tree = len(layout.boxes) > 0
+    stack[0, 0] = layout.first_leaf[block]
+    stack[0, 1] = layout.first_leaf[block + 1]
+    depth = 1
+    counted = False
     dot = not alone and _suits_dot_products(layout, scratch, block)
     while depth:
         depth -= 1
-        first, last = stack[depth, 0], stack[depth, 1]
+        first = stack[depth, 0]
+        last = stack[depth, 1]
         if tree and _negligible(boxes, node_of(first, last), scratch, layout.margin):
             continue
         if tree and last - first > 1:
             middle = split(first, last)
-            left, right = node_of(first, middle), node_of(middle, last)
+            left = node_of(first, middle)
+            right = node_of(middle, last)
             near = int(_gap(boxes, left, scratch.queries) <= _gap(boxes, right, scratch.queries))
-            stack[depth + near, 0], stack[depth + near, 1] = first, middle
-            stack[depth + 1 - near, 0], stack[depth + 1 - near, 1] = middle, last
+            stack[depth + near, 0] = first
+            stack[depth + near, 1] = middle
+            stack[depth + 1 - near, 0] = middle
+            stack[depth + 1 - near, 1] = last
             depth += 2
             continue
         counted = True
@@ -167,7 +181,8 @@ def _suits_dot_products(layout: Layout, scratch: Scratch, block: int) -> bool:
 @helper
 def _negligible(boxes: Array, node: int, scratch: Scratch, margin: float) -> bool:
     """Whether every term in a node's box is `margin` bits under the top, in every lane."""
-    d, top = len(scratch.queries), load(scratch.state, (TOP, 0))
+    d = len(scratch.queries)
+    top = load(scratch.state, (TOP, 0))
     bound = fill(top, at(boxes, (node, 2 * d)))
     for k in range(d):
         query = load(scratch.queries, (k, 0))
@@ -179,7 +194,8 @@ def _negligible(boxes: Array, node: int, scratch: Scratch, margin: float) -> boo
 @helper
 def _gap(boxes: Array, node: int, queries: Array) -> float:
     """The squared distance from the first query to a node's box."""
-    d, total = len(queries), 0.0
+    d = len(queries)
+    total = 0.0
     for k in range(d):
         gap = max(at(boxes, (node, k)) - queries[k, 0], queries[k, 0] - at(boxes, (node, d + k)), 0.0)
         total += gap * gap
@@ -189,7 +205,9 @@ def _gap(boxes: Array, node: int, queries: Array) -> float:
 @helper
 def _sum_tile(layout: Layout, scratch: Scratch, leaf: int, dot: bool, moments: bool) -> None:
     """Add one leaf to a tile of queries, in three passes over a buffer that stays in L1."""
-    state, terms, before = scratch.state, scratch.terms, load(scratch.state, (TOP, 0))
+    state = scratch.state
+    terms = scratch.terms
+    before = load(scratch.state, (TOP, 0))
     # Dot-product logits are too high by the query's squared norm, so the top is lifted to meet them.
     lift = load(state, (NORM, 0)) if dot else fill(before, 0.0)
     highest = _dot_logits(layout, scratch, leaf) if dot else _difference_logits(layout, scratch, leaf)
@@ -197,7 +215,8 @@ def _sum_tile(layout: Layout, scratch: Scratch, leaf: int, dot: bool, moments: b
     lifted = rounded(maximum(highest, peak + lift))
     top = maximum(lifted - lift, before - 2.0)
     store(state, (PEAK, 0), peak)
-    rescale, total = exp2(before - top, 0.0), fill(top, 0.0)
+    rescale = exp2(before - top, 0.0)
+    total = fill(top, 0.0)
     count = _shortlist(layout, scratch, leaf, lifted - layout.margin)
     if any_above(lifted * lifted, 2.0**42):  # too far away for `exp2` to subtract
         for j in range(layout.counts[leaf]):
@@ -229,13 +248,12 @@ def _shortlist(layout: Layout, scratch: Scratch, leaf: int, cutoff: Any) -> int:
 
 @helper
 def _difference_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
-    centres, offsets, top = (
-        layout.centres,
-        layout.offsets,
-        fill(load(scratch.state, (TOP, 0)), np.finfo(scratch.state.dtype).min),
-    )
+    centres = layout.centres
+    offsets = layout.offsets
+    top = fill(load(scratch.state, (TOP, 0)), np.finfo(scratch.state.dtype).min)
     for j in range(0, layout.counts[leaf], 2):
-        a, b = fill(top, at(offsets, (leaf, 0, j))), fill(top, at(offsets, (leaf, 0, j + 1)))
+        a = fill(top, at(offsets, (leaf, 0, j)))
+        b = fill(top, at(offsets, (leaf, 0, j + 1)))
         for k in range(centres.shape[1]):
             query = load(scratch.queries, (k, 0))
             a = less_square(a, query - at(centres, (leaf, k, j)))
@@ -246,14 +264,14 @@ def _difference_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
 
 @helper
 def _dot_logits(layout: Layout, scratch: Scratch, leaf: int) -> Any:
-    centres, offsets, top = (
-        layout.centres,
-        layout.offsets,
-        fill(load(scratch.state, (TOP, 0)), np.finfo(scratch.state.dtype).min),
-    )
+    centres = layout.centres
+    offsets = layout.offsets
+    top = fill(load(scratch.state, (TOP, 0)), np.finfo(scratch.state.dtype).min)
     for j in range(0, layout.counts[leaf], 4):
-        a, b = fill(top, at(offsets, (leaf, 1, j))), fill(top, at(offsets, (leaf, 1, j + 1)))
-        c, e = fill(top, at(offsets, (leaf, 1, j + 2))), fill(top, at(offsets, (leaf, 1, j + 3)))
+        a = fill(top, at(offsets, (leaf, 1, j)))
+        b = fill(top, at(offsets, (leaf, 1, j + 1)))
+        c = fill(top, at(offsets, (leaf, 1, j + 2)))
+        e = fill(top, at(offsets, (leaf, 1, j + 3)))
         for k in range(0, paired(centres.shape[1]), 3):
             queries = (
                 load(scratch.doubled, (k, 0)),
@@ -290,7 +308,9 @@ def _keep(terms: Array, row: int, logit: Any, top: Any) -> Any:
 @helper
 def _add_moments(centres: Array, scratch: Scratch, leaf: int, count: int, rescale: Any) -> None:
     """Add the terms times their centres to `moment`: four coordinates at a time, then two, then one."""
-    d, moment, zero = centres.shape[1], scratch.moment, fill(rescale, 0.0)
+    d = centres.shape[1]
+    moment = scratch.moment
+    zero = fill(rescale, 0.0)
     for k in range(0, d - 3, 4):
         a = b = c = e = zero
         for i in range(count):
@@ -305,7 +325,9 @@ def _add_moments(centres: Array, scratch: Scratch, leaf: int, count: int, rescal
         _accumulate(moment, k + 2, rescale, c)
         _accumulate(moment, k + 3, rescale, e)
     for k in range(d - d % 4, d, 2):
-        a, b, other = zero, zero, min(k + 1, d - 1)
+        a = zero
+        b = zero
+        other = min(k + 1, d - 1)
         for i in range(count):
             j = at(scratch.shortlist, (i,))
             term = load(scratch.terms, (j, 0))
@@ -324,8 +346,11 @@ def _accumulate(sums: Array, row: int, rescale: Any, value: Any) -> None:
 @helper
 def _sum_alone(layout: Layout, scratch: Scratch, first: int, last: int, moments: bool) -> None:
     """Add a run of leaves to one query, with a centre in each lane."""
-    centres, moment, (d, width) = layout.centres, scratch.moment, scratch.queries.shape
-    top, total = load(scratch.state, (TOP, 0)), load(scratch.state, (TOTAL, 0))
+    centres = layout.centres
+    moment = scratch.moment
+    d, width = scratch.queries.shape
+    top = load(scratch.state, (TOP, 0))
+    total = load(scratch.state, (TOTAL, 0))
     for leaf in range(first, last):
         for j in range(0, layout.counts[leaf], width):
             logit = load(layout.offsets, (leaf, 0, j))
@@ -333,7 +358,8 @@ def _sum_alone(layout: Layout, scratch: Scratch, first: int, last: int, moments:
                 logit = less_square(logit, load(centres, (leaf, k, j)) - at(scratch.queries, (k, 0)))
             if any_above(logit - top, _SLACK):
                 highest = fill(top, lane_max(logit))
-                rescale, top = exp2(top - highest, 0.0), highest
+                rescale = exp2(top - highest, 0.0)
+                top = highest
                 total *= rescale
                 for k in range(d):
                     store(moment, (k, 0), load(moment, (k, 0)) * rescale)

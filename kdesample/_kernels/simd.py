@@ -46,7 +46,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
 
 class Vector(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
+        self.dtype = dtype
+        self.count = count
         super().__init__(f"Vector({dtype}, {count})")
 
 
@@ -139,7 +140,8 @@ def _exp2_coefficients(degree: int) -> Array:
     """
     nodes = np.cos(np.pi * (np.arange(200) + 0.5) / 200) / 2
     powers = np.vander(2 * nodes, degree + 1)[:, :-1] / 2 ** nodes[:, None]
-    goal, weights = -np.expm1(-nodes * np.log(2)), np.ones(len(nodes))
+    goal = -np.expm1(-nodes * np.log(2))
+    weights = np.ones(len(nodes))
     for _ in range(20 if degree < 10 else 1):  # Lawson's reweighting turns least squares into least maximum
         solution = np.linalg.lstsq(powers * weights[:, None] ** 0.5, goal * weights**0.5)[0]
         weights *= np.abs(powers @ solution - goal)

@@ -59,7 +59,8 @@ def _whiten(x: Array, origin: Array, whitening: Array, start: int, stop: int, ou
             for i in range(len(row)):
                 row[i] = 0.0
             for j in range(k + 1):
-                centre, factor = origin[j], whitening[k, j]
+                centre = origin[j]
+                factor = whitening[k, j]
                 for i in range(len(row) if factor else 0):
                     row[i] += (at(x, (first + i, j)) - centre) * factor
 
@@ -80,7 +81,8 @@ def squared_distances(a: Array, b: Array) -> Array:
 def tree_order(points: Array) -> Array:
     """The order of the columns of `points` in which every node of the layout's tree is compact."""
     n = points.shape[1]
-    order, keys = np.arange(n), np.empty(n)
+    order = np.arange(n)
+    keys = np.empty(n)
     size = LEAF << max((n - 1) // LEAF, 1).bit_length()
     while size > LEAF:  # each level's nodes are runs of `size` points
 
@@ -96,14 +98,17 @@ def tree_order(points: Array) -> Array:
 def _halve(points: Array, order: Array, keys: Array, start: int, stop: int, size: int) -> None:
     """Partition each run of `size` points about its middle, along the axis where it is widest."""
     for first in range(start, stop - size // 2, size):
-        last, axis, widest = min(first + size, stop), 0, -1.0
+        last = min(first + size, stop)
+        axis = 0
+        widest = -1.0
         step = (last - first) // 32
         for k in range(len(points)):
             width = 0.0
             for i in range(first, last - step, step):
                 width += abs(at(points, (k, order[i])) - at(points, (k, order[i + step])))
             if width > widest:
-                axis, widest = k, width
+                axis = k
+                widest = width
         for i in range(first, last):
             keys[i] = at(points, (axis, order[i]))
         _select(keys[first:last], order[first:last], size // 2)
@@ -112,9 +117,12 @@ def _halve(points: Array, order: Array, keys: Array, start: int, stop: int, size
 @helper
 def _select(keys: Array, order: Array, rank: int) -> None:
     """Quickselect, without branches in the partition."""
-    low, high = 0, len(keys)
+    low = 0
+    high = len(keys)
     while low < rank < high:
-        a, b, c = keys[low + (high - low) // 4], keys[(low + high) // 2], keys[high - 1 - (high - low) // 4]
+        a = keys[low + (high - low) // 4]
+        b = keys[(low + high) // 2]
+        c = keys[high - 1 - (high - low) // 4]
         pivot = max(min(a, b), min(max(a, b), c))
         cut = _partition(keys, order, low, high, pivot)
         if cut == low:  # the pivot is the least key, so set its copies aside
@@ -128,8 +136,11 @@ def _select(keys: Array, order: Array, rank: int) -> None:
 def _partition(keys: Array, order: Array, low: int, high: int, pivot: float) -> Any:
     cut = np.uint64(low)
     for i in range(np.uint64(low), np.uint64(high)):
-        key, row = keys[i], order[i]
-        keys[i], order[i] = keys[cut], order[cut]
-        keys[cut], order[cut] = key, row
+        key = keys[i]
+        row = order[i]
+        keys[i] = keys[cut]
+        order[i] = order[cut]
+        keys[cut] = key
+        order[cut] = row
         cut += np.uint64(key < pivot)
     return np.int64(cut)

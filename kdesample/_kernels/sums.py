@@ -31,7 +31,9 @@ class Centres:
     """Weighted points in blocks: all that a sum shares with itself at other noise levels."""
 
     def __init__(self, points: Array, log_weights: Array, bounds: Array, covariances: Array) -> None:
-        self.points, self.log_weights, self.bounds = points, log_weights, bounds
+        self.points = points
+        self.log_weights = log_weights
+        self.bounds = bounds
         self.covariances = covariances  # without noise; only the tree's shape depends on them
         self.sizes = bounds[1:] - bounds[:-1]
         self._subsets: dict[tuple[int, ...], Centres] = {}
@@ -88,7 +90,10 @@ class GaussianSum:
     """The density `sum_i weight_i N(x; point_i, covariances[block of i])`."""
 
     def __init__(self, centres: Centres, covariances: Array, dtype: Any, rtol: float) -> None:
-        self.centres, self.covariances, self.dtype, self.rtol = centres, covariances, dtype, rtol
+        self.centres = centres
+        self.covariances = covariances
+        self.dtype = dtype
+        self.rtol = rtol
         self.whitening, self.log_peaks = whitening_of(covariances)
         self.d = d = centres.points.shape[1]
         self.pair_cost = (0.2 + 0.03 * d) * 32 / lanes(dtype)  # rough nanoseconds, like every cost here
@@ -133,12 +138,15 @@ class GaussianSum:
         return lay_out(*blocks, order, self.dtype, self.rtol)
 
     def _pairwise(self, x: Array, gradient: bool, tick: Tick) -> tuple[Array, Array]:
-        m, metric = len(x), self._tree_metric(x)
-        layout, order = self.layout if metric is None else self._tree_layout, None
+        m = len(x)
+        metric = self._tree_metric(x)
+        layout = self.layout if metric is None else self._tree_layout
+        order = None
         if metric is not None:
             order = tree_order(whitened(x, x[0], metric))
             x = x.take(order, axis=0)
-        logp, slope = np.empty(m), np.empty((m * gradient, self.d))
+        logp = np.empty(m)
+        slope = np.empty((m * gradient, self.d))
 
         def work(part: slice) -> int:
             pairwise_sum(layout, scratch_for(layout), x[part], logp[part], slope[part])
@@ -156,11 +164,13 @@ class GaussianSum:
 
     def _tree_metric(self, x: Array) -> Array | None:
         """The whitening to sort queries by, if a tree would skip enough to pay for the sorting."""
-        m, sizes = len(x), self.centres.sizes
+        m = len(x)
+        sizes = self.centres.sizes
         if not self.rtol or m * self.pair_cost < 60 or self.query_cost < 500 or m * self.query_cost < 3e6:
             return None
         block = int(np.argmax(np.where(sizes >= sizes.max() / 2, self.log_peaks, -np.inf)))  # large, narrow
-        points, metric = self.centres.points[self.centres.rows(block)], self.whitening[block]
+        points = self.centres.points[self.centres.rows(block)]
+        metric = self.whitening[block]
         a, b = (
             (rows[spaced(len(rows), most)] - points[0]) @ metric.T for rows, most in ((x, 8), (points, 256))
         )
@@ -177,7 +187,8 @@ class GaussianSum:
 
     def _subset(self, *blocks: int) -> "GaussianSum":
         if blocks not in self._subsets:
-            centres, covariances = self.centres.subset(blocks), self.covariances[list(blocks)]
+            centres = self.centres.subset(blocks)
+            covariances = self.covariances[list(blocks)]
             self._subsets[blocks] = GaussianSum(centres, covariances, self.dtype, self.rtol)
         return self._subsets[blocks]
 

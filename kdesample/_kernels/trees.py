@@ -174,7 +174,9 @@ def _choose_split(data: _Data, scratch: _Scratch, rows: Array, most: int, words:
     least = max(LEAST_LEAF, data.least_leaf // stride)
     freedom = n_classes - 1
     best_gain = _PENALTY * (freedom / 2 + math.sqrt(freedom) + 1)
-    best, best_low, best_high = -1, 0, 0
+    best = -1
+    best_low = 0
+    best_high = 0
     for f in range(last + 2):  # the last round ranks the best feature's bins again
         if f > last and best < 0:
             return -1
@@ -184,7 +186,9 @@ def _choose_split(data: _Data, scratch: _Scratch, rows: Array, most: int, words:
             gain, low, high = _best_run(scratch, ranks, n, n_classes, least, data.nominal[f])
             if gain > best_gain:
                 best_gain = gain
-                best, best_low, best_high = f, low, high
+                best = f
+                best_low = low
+                best_high = high
     _set_bits(scratch, words, data.n_bins[best], data.nominal[best], ranks, best_low, best_high, n)
     return best
 
@@ -277,7 +281,9 @@ def _best_run(
     """The best run of ranks to part from the rest, as (gain, low, high): a prefix, or one level alone."""
     entropy = scratch.entropy
     lefts = scratch.lefts
-    best, best_low, best_high = -math.inf, 0, 0
+    best = -math.inf
+    best_low = 0
+    best_high = 0
     for alone in range(2 if nominal and ranks > 2 else 1):
         cost = math.log(ranks) + (_SUBSET_PENALTY * ranks if nominal and not alone and ranks > 3 else 0.0)
         for c in range(n_classes):
@@ -296,7 +302,9 @@ def _best_run(
             size = np.int64(stop - first)
             net = gain + at(entropy, (n,)) - at(entropy, (size,)) - at(entropy, (n - size,)) - cost
             if net > best and size >= least and n - size >= least:
-                best, best_low, best_high = net, rank if alone else 0, rank + 1
+                best = net
+                best_low = rank if alone else 0
+                best_high = rank + 1
             if alone:
                 for i in range(start, stop):
                     lefts[scratch.by_rank[i]] = 0

@@ -13,7 +13,7 @@ from kdesample._folding.folded import Folded
 from kdesample._kernels.draws import generator
 from kdesample._kernels.quadrature import sobol_normals
 from kdesample._mixture import Mixture
-from kdesample._samplers.diffusion.samplers import Plan, diffuse
+from kdesample._samplers.diffusion.samplers import DiffusionPlan, diffuse
 from kdesample._samplers.mcmc.posterior import sample_posterior
 from kdesample._samplers.run import finish
 from kdesample._samplers.target import Likelihood
@@ -65,7 +65,9 @@ def transport(
         return law.fold(transport(law.mixture, z, method, eps, rng, total))
     mixture = law
     rng = np.random.default_rng(rng)
-    plan = Plan(method == "sde", "white", correctors=2 * (method == "langevin"), refinement=_REFINEMENT)
+    plan = DiffusionPlan(
+        method == "sde", "white", correctors=2 * (method == "langevin"), refinement=_REFINEMENT
+    )
     if Floor.of(eps).needs_density:  # which is that of the whole mixture
         return finish(diffuse(mixture, z[:, :-1], plan, eps, rng)).samples
     edges = _parts(mixture, total or len(z))
@@ -86,7 +88,10 @@ def _tick_part(tick: Callable[[float], None], weight: float, share: float) -> No
 
 
 def _parts(mixture: Mixture, n: int) -> Array:
-    """Where to cut the components: between blocks, unless two would together cost less than apart."""
+    """Where to cut the components: between blocks, unless two would together cost less than apart.
+
+    The costs are not `GaussianSum`'s, which depend on the machine, so that a seed's rows do not.
+    """
     pair_cost = 0.1 + 0.015 * mixture.d
     block_cost = 10 + mixture.d**2 / 20
     edges = [0]

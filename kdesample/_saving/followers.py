@@ -13,7 +13,7 @@ from kdesample._saving.rules import read_number
 from kdesample._tables.columns.kinds import MOST_LEVELS
 from kdesample._tables.columns.variables import Role, Variables
 from kdesample._tables.followers.features import Encoder, Encoding
-from kdesample._tables.followers.follower import Follower, Members
+from kdesample._tables.followers.follower import Follower, NodeMembers
 from kdesample._tables.followers.ridge import SCORE, Ridge
 from kdesample._tables.followers.scales import Scale
 
@@ -78,11 +78,11 @@ def _read_encoder(fields: Fields) -> Encoder:
     return Encoder(cuts, fields.rising("centres", len(cuts) + 1), fields.rising("heights", len(cuts) + 1))
 
 
-def _read_members(fields: Fields, nodes: int) -> Members:
+def _read_members(fields: Fields, nodes: int) -> NodeMembers:
     sizes = fields.indices("sizes", None, below=2**31)
     fields.require(len(sizes) and sizes[0] == 0 and sizes[1:].all(), "sizes", "have one zero, at the start")
     weights = fields.floats("weights", len(sizes), least=0, most=1)
-    return Members(fields.indices("roots", len(sizes), below=nodes), sizes, weights)
+    return NodeMembers(fields.indices("roots", len(sizes), below=nodes), sizes, weights)
 
 
 def _read_ridge(fields: Fields, n_features: int) -> Ridge:

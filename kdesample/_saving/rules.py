@@ -84,7 +84,8 @@ def _read_formula(fields: Fields, variables: Variables) -> Formula:
     if cuts is None:
         source, keys = _read_nominal(fields, "source", variables)
     else:
-        source, keys = fields.index("source", len(variables)), len(cuts) + 1
+        source = fields.index("source", len(variables))
+        keys = len(cuts) + 1
         fields.require(not variables[source].n_levels, "cuts", "be of a number")
     table = fields.floats("table", keys + 1)
     if count := variables[target].n_levels:

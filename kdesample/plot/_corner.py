@@ -17,7 +17,7 @@ from kdesample._frames import Header
 from kdesample._mixture import Mixture
 from kdesample._probability import levels
 from kdesample.plot._axes import CYCLE, label, law_of, names_of, square_axes
-from kdesample.plot._grid import Grid
+from kdesample.plot._grid import DensityGrid
 
 Law = Mixture | Folded
 
@@ -146,14 +146,14 @@ def _ticks(low: float, high: float) -> tuple[Array, list[str]]:
 
 
 def _curve(ax: Axes, law: Law, colour: str) -> None:
-    grid = Grid.of(law, ax, _ends(law))
+    grid = DensityGrid.of(law, ax, _ends(law))
     (x,) = grid.axes
     ax.fill_between(x, np.exp(grid.logp), color=colour, alpha=0.15, lw=0)
     ax.plot(x, np.exp(grid.logp), color=colour, lw=1.5)
 
 
 def _regions(ax: Axes, law: Law, log_levels: Array, colour: str) -> None:
-    grid = Grid.of(law, ax, _ends(law))
+    grid = DensityGrid.of(law, ax, _ends(law))
     rising = np.unique(np.exp(log_levels - grid.logp.max()))
     shades = [to_rgba(colour, alpha) for alpha in np.linspace(0, 0.5, len(rising) + 1)[1:]]
     ax.contourf(*grid.axes, grid.heights, np.r_[rising, rising[-1] + 2], colors=shades)

@@ -15,14 +15,14 @@ def lattice(axes: list[Array]) -> Array:
     return np.column_stack([coordinate.ravel() for coordinate in np.meshgrid(*axes)])
 
 
-class Grid(NamedTuple):
+class DensityGrid(NamedTuple):
     """The log-density across the axes, with one array axis for each column."""
 
     axes: list[Array]
     logp: Array
 
     @classmethod
-    def of(cls, model: Any, ax: Axes, ends: Array | None = None) -> "Grid":
+    def of(cls, model: Any, ax: Axes, ends: Array | None = None) -> "DensityGrid":
         """Across the axes, but only within any `ends` (d, 2)."""
         size = _CURVE if model.d == 1 else _SURFACE
         limits = np.array([ax.get_xlim(), ax.get_ylim()])[: model.d]

@@ -27,7 +27,7 @@ from kdesample.plot._axes import (
     legend,
     window,
 )
-from kdesample.plot._grid import Grid, lattice
+from kdesample.plot._grid import DensityGrid, lattice
 
 _ARROWS = 19  # along each axis
 # For the legend. Matplotlib's own would go through its TeX parser, which two threads cannot share.
@@ -53,7 +53,7 @@ def density(model: Any, *, sigma: float = 0.0, columns: Any = None, ax: Axes | N
     'Density at noise 0.5'
     """
     shown, ax = _staged(model, sigma, columns, ax)
-    grid = Grid.of(shown, ax)
+    grid = DensityGrid.of(shown, ax)
     if shown.d == 1:
         (x,) = grid.axes
         heights = np.exp(grid.logp)
@@ -91,9 +91,9 @@ def score(
     else:
         raise ValueError("only a KDE or a Mixture has a floor; leave eps out")
     if shown.d == 1:
-        _score_curve(ax, Grid.of(shown, ax), field)
+        _score_curve(ax, DensityGrid.of(shown, ax), field)
     else:
-        _score_arrows(ax, Grid.of(shown, ax), field, shown.grad_logpdf(shown.sample(200, rng=0)))
+        _score_arrows(ax, DensityGrid.of(shown, ax), field, shown.grad_logpdf(shown.sample(200, rng=0)))
     ax.set_title(f"Score at noise {sigma:.3g}" if sigma else "Score")
     legend(ax)
     return ax
@@ -138,7 +138,7 @@ def _staged(model: Any, sigma: float, columns: Any, ax: Axes | None) -> tuple[An
     return model, framed(ax, limits, labels)
 
 
-def _shade(ax: Axes, grid: Grid) -> None:
+def _shade(ax: Axes, grid: DensityGrid) -> None:
     """Contours at even steps of the density's root, which keeps light modes visible beside heavy ones."""
     levels = np.linspace(0.1, 1, 10)
     ax.contourf(*grid.axes, np.sqrt(grid.heights), levels, colors=BLUES(levels[1:]), zorder=0)
@@ -155,7 +155,7 @@ def _hatch(ax: Axes, x: Any = (), where: Any = None) -> None:
     ax.fill_between(x, 0, 1, where, transform=ax.get_xaxis_transform(), label="under the floor", **style)
 
 
-def _score_curve(ax: Axes, grid: Grid, field: _Field) -> None:
+def _score_curve(ax: Axes, grid: DensityGrid, field: _Field) -> None:
     (x,) = grid.axes
     across = ax.get_xaxis_transform()
     ax.fill_between(x, 0.4 * grid.heights, transform=across, color=BLUES(0.5), lw=0, label="density")
@@ -166,7 +166,7 @@ def _score_curve(ax: Axes, grid: Grid, field: _Field) -> None:
     label(ax, "", "score")
 
 
-def _score_arrows(ax: Axes, grid: Grid, field: _Field, typical_scores: Array) -> None:
+def _score_arrows(ax: Axes, grid: DensityGrid, field: _Field, typical_scores: Array) -> None:
     _shade(ax, grid)
     ax.fill_between([], [], color=BLUES(0.7), lw=0, label="density")
     spans = np.array([axis[-1] - axis[0] for axis in grid.axes])

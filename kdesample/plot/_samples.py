@@ -37,7 +37,8 @@ def compare(real: Data, generated: Data, *, columns: Any = None, ax: Axes | None
         matching = positions
     else:
         raise ValueError(f"real has {header.width} columns, but generated has {other.width}")
-    first, second = _complete(first[:, positions], "real"), _complete(second[:, matching], "generated")
+    first = _complete(first[:, positions], "real")
+    second = _complete(second[:, matching], "generated")
     ax = framed(ax, window(np.concatenate([first, second])), labels)
     if len(positions) == 1:
         edges = bins(ax, min(len(first), len(second)))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import signal, stats
 
 import kdesample as ks
-from kdesample._fit.markov import chain_stretches
+from kdesample._fit.markov import chain_segments
 
 
 def chains(rng, count, n, d, correlation=0.98):
@@ -39,7 +39,7 @@ def test_independent_sorted_and_grouped_rows_are_no_chain(rng):
     clusters = 0.1 * rows + np.repeat(rng.normal(size=(60, 3)), 50, axis=0)
     by_two_keys = rows[np.lexsort([rows[:, 1], rows[:, 0].round(1)])][:, :2]
     for table in (rows, np.sort(rows[:, :1], axis=0), rows[rows[:, 0].argsort()], by_two_keys, clusters):
-        assert chain_stretches(table) is None
+        assert chain_segments(table) is None
 
 
 def test_groups_suit_the_density_to_new_sources(rng):

@@ -7,7 +7,7 @@ from scipy.special import logsumexp, xlogy
 
 import kdesample as ks
 from kdesample._kernels.features import find_bins
-from kdesample._kernels.node_fitting import Spans, fit_level_laws, fit_number_laws
+from kdesample._kernels.node_fitting import RowSpans, fit_level_laws, fit_number_laws
 from kdesample._kernels.node_laws import draw_numbers, interval_masses, level_masses
 from kdesample._kernels.trees import LEAST_LEAF, grow, walk
 from kdesample._tables.joint.components import Components
@@ -76,7 +76,7 @@ def test_a_nodes_law_follows_its_rows_and_their_predictions_and_draws_invert_it(
     u = np.sort(u)
     keys = np.arange(n, dtype=np.int32)
     tree, by_leaf, start = grow(np.zeros((n, 1), np.uint16), np.array([2]), np.array([False]), keys, True)
-    laws = fit_number_laws(tree, by_leaf, start, Spans(keys, u, u, u, prediction, np.ones(n)))
+    laws = fit_number_laws(tree, by_leaf, start, RowSpans(keys, u, u, u, prediction, np.ones(n)))
     prediction, u = np.tile([prediction, u], 30)
     n = len(u)
     nodes = np.zeros(n, np.int32)

@@ -76,7 +76,7 @@ def probability_flow(
     >>> probability_flow(normal, [-1.0, 0.0, 1.0]).samples.round(3).ravel()  # the quantile map
     array([ 8., 10., 12.])
     """
-    plan = Plan(False, "standard", schedule, solver, n_steps, correctors)
+    plan = DiffusionPlan(False, "standard", schedule, solver, n_steps, correctors)
     return diffuse(target, z, plan, eps, rng, save_every, sigma)
 
 
@@ -104,11 +104,11 @@ def reverse_sde(
     -------
     Run
     """
-    plan = Plan(True, "standard", schedule, solver, n_steps, correctors)
+    plan = DiffusionPlan(True, "standard", schedule, solver, n_steps, correctors)
     return diffuse(target, z, plan, eps, rng, save_every, sigma)
 
 
-class Plan(NamedTuple):
+class DiffusionPlan(NamedTuple):
     """How to lower the noise. The defaults are those of `probability_flow`."""
 
     stochastic: bool = False
@@ -123,7 +123,7 @@ class Plan(NamedTuple):
 def diffuse(
     target: Any,
     z: Data,
-    plan: Plan,
+    plan: DiffusionPlan,
     eps: Eps = "auto",
     rng: Seed = None,
     save_every: int | None = None,
@@ -158,7 +158,8 @@ def diffuse(
 
     def step(x: Array, level: float, goal: float) -> Array:
         smooth = goal or noised.smooth  # if not, the last step is a jump to the posterior mean
-        above, below = level, goal
+        above = level
+        below = goal
         if stochastic and smooth and level < math.inf:
             above, below = _detour(level, goal, is_conditional=sigma is not None)
         x = renoise(x, level, above)
@@ -204,7 +205,7 @@ def _detour(level: float, goal: float, is_conditional: bool) -> tuple[float, flo
 
 
 def _from_noise(
-    target: Diffusible, z: Array, plan: Plan, floor: Floor, density: float
+    target: Diffusible, z: Array, plan: DiffusionPlan, floor: Floor, density: float
 ) -> tuple[Noised, Array, Array]:
     """The noised target, its levels and the first state."""
     noised = noised_of(target, z.shape[1], plan.units if isinstance(plan.schedule, str) else "data", floor)
@@ -215,7 +216,7 @@ def _from_noise(
 
 
 def _from_noisy_data(
-    target: Diffusible, x: Array, plan: Plan, floor: Floor, density: float, sigma: float
+    target: Diffusible, x: Array, plan: DiffusionPlan, floor: Floor, density: float, sigma: float
 ) -> tuple[Noised, Array, Array]:
     """The same. An edited row may lie anywhere, so there is no automatic floor."""
     sigma = check.deviation(sigma, "sigma")

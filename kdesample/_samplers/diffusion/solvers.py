@@ -21,11 +21,10 @@ Solver = Callable[[Flow, Array, float, float], Array]
 def euler(flow: Flow, x: Array, start: float, stop: float) -> Array:
     """DDIM: hold the estimates of the signal and the noise fixed. On a straight path that is Euler's step."""
     alpha, sigma, d_alpha, d_sigma = flow.scaling.coefficients(start)
-    velocity, determinant = flow.velocity(x, start), alpha * d_sigma - sigma * d_alpha
-    signal, noise = (
-        (d_sigma * x - sigma * velocity) / determinant,
-        (alpha * velocity - d_alpha * x) / determinant,
-    )
+    velocity = flow.velocity(x, start)
+    determinant = alpha * d_sigma - sigma * d_alpha
+    signal = (d_sigma * x - sigma * velocity) / determinant
+    noise = (alpha * velocity - d_alpha * x) / determinant
     alpha, sigma = flow.scaling.coefficients(stop)[:2]
     return alpha * signal + sigma * noise
 
@@ -55,10 +54,12 @@ def multistep() -> Solver:
     velocities: list[Array] = []
 
     def step(flow: Flow, x: Array, start: float, stop: float) -> Array:
-        times[:], velocities[:] = [*times[-2:], start], [*velocities[-2:], flow.velocity(x, start)]
+        times[:] = [*times[-2:], start]
+        velocities[:] = [*velocities[-2:], flow.velocity(x, start)]
         if len(times) == 1:
             return _trapezoid(flow, x, velocities[0], start, stop)
-        nodes, powers = (np.array(times) - start) / (stop - start), np.arange(len(times))
+        nodes = (np.array(times) - start) / (stop - start)
+        powers = np.arange(len(times))
         weights = np.linalg.solve(nodes ** powers[:, None], 1 / (powers + 1))
         return x + (stop - start) * sum(
             weight * past for weight, past in zip(weights, velocities, strict=True)

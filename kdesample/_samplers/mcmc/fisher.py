@@ -18,7 +18,7 @@ from kdesample._samplers.mcmc.preconditioner import Preconditioner
 
 MOST_DENSE = 400  # columns; more get a diagonal and some axes, at a cost that is linear in their number
 _MOST_AXES = 128
-_LEAST_STRETCH = 1.3  # an axis that stretches or shrinks by less is not worth its cost
+_LEAST_GAIN = 1.3  # an axis that grows or shrinks by less is not worth its cost
 _LEAST_RIDGE = 1e-5
 _RIDGE = 10.0  # for a target that is nothing like a normal one, with as many rows as columns
 _LEAST_CURVATURE = 1e-10  # so that a flat column does not get an endless step
@@ -118,8 +118,8 @@ def _dense(
     old: Preconditioner, scales: Array, moves: Array, turns: Array, confinement: float
 ) -> Preconditioner:
     """Here and in `_low_rank`, the rows have been corrected by each column's `scales` already."""
-    axes, stretches = _geometric_mean(moves, turns, confinement)
-    return Preconditioner.of_factor((old.factor() * scales) @ (axes.T * stretches))
+    axes, gains = _geometric_mean(moves, turns, confinement)
+    return Preconditioner.of_factor((old.factor() * scales) @ (axes.T * gains))
 
 
 def _low_rank(
@@ -128,11 +128,11 @@ def _low_rank(
     """With fewer rows than columns, most axes that they suggest are noise. So held-out rows judge them."""
     cut = 2 * len(moves) // 3
     span = _span(moves[:cut], turns[:cut])
-    axes, stretches = _geometric_mean(moves[:cut] @ span.T, turns[:cut] @ span.T, 0.0)
-    correction = Preconditioner(scales, *_strongest(axes @ span, stretches))
+    axes, gains = _geometric_mean(moves[:cut] @ span.T, turns[:cut] @ span.T, 0.0)
+    correction = Preconditioner(scales, *_strongest(axes @ span, gains))
 
     # The two factors' product is the product of their scales, times a map that acts only within this span.
-    before = Preconditioner(1 / scales, old.axes[:, old.moving], old.stretches)
+    before = Preconditioner(1 / scales, old.axes[:, old.moving], old.gains)
     span = _span(before.axes / scales, before.axes * scales, correction.axes)
     within = before.colour(correction.colour(span)) @ span.T
     axes = np.linalg.svd(within)[2] @ span
@@ -140,8 +140,8 @@ def _low_rank(
     spreads = np.square(before.colour(moves[cut:] * scales) @ axes.T).mean(axis=0)
     steepness = np.square(before.score(turns[cut:] / scales) @ axes.T).mean(axis=0)
     with np.errstate(all="ignore"):
-        axes, stretches = _strongest(axes, (spreads / (steepness + confinement / spreads)) ** 0.25)
-    new = Preconditioner(old.scales.copy(), np.zeros((len(axes), len(old.scales))), stretches)
+        axes, gains = _strongest(axes, (spreads / (steepness + confinement / spreads)) ** 0.25)
+    new = Preconditioner(old.scales.copy(), np.zeros((len(axes), len(old.scales))), gains)
     new.scales[old.moving] *= scales
     new.axes[:, old.moving] = axes
     return new
@@ -152,11 +152,11 @@ def _span(*rows: Array) -> Array:
     return np.linalg.qr(np.vstack(rows).T)[0].T
 
 
-def _strongest(axes: Array, stretches: Array) -> tuple[Array, Array]:
-    strengths = np.nan_to_num(np.abs(np.log(stretches)), posinf=0.0)
+def _strongest(axes: Array, gains: Array) -> tuple[Array, Array]:
+    strengths = np.nan_to_num(np.abs(np.log(gains)), posinf=0.0)
     kept = np.argsort(-strengths)[:_MOST_AXES]
-    kept = kept[strengths[kept] > math.log(_LEAST_STRETCH)]
-    return axes[kept], stretches[kept]
+    kept = kept[strengths[kept] > math.log(_LEAST_GAIN)]
+    return axes[kept], gains[kept]
 
 
 def _geometric_mean(moves: Array, turns: Array, confinement: float) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kdesample._base import checks as check
 from kdesample._base.types import Data, Eps, Seed
-from kdesample._samplers.mcmc.options import UNSET, Options, Resume, Schedule
+from kdesample._samplers.mcmc.options import UNSET, LangevinOptions, Resume, StepSchedule
 from kdesample._samplers.mcmc.runner import Runner
 from kdesample._samplers.run import Job, Run, Sampler
 from kdesample._samplers.target import Likelihood, Target, as_target
@@ -111,8 +111,8 @@ def langevin(
     changes = {name: value for name, value in given.items() if value is not UNSET}
     density = as_target(target)
     previous = x0 if isinstance(x0, Run) and _can_continue(x0, density) else None
-    options = previous.resume.options.changed(changes) if previous else Options(**changes)
-    schedule = Schedule.of(options, n_steps)
+    options = previous.resume.options.changed(changes) if previous else LangevinOptions(**changes)
+    schedule = StepSchedule.of(options, n_steps)
     tuning = None
     if previous and warmup is None:
         tuning = previous.resume.tuning_for(options, changes, schedule)

@@ -30,7 +30,7 @@ UNSET: Any = _Unset.UNSET  # an option's usual value, or its value in the run th
 
 
 @dataclass(frozen=True)
-class Options:
+class LangevinOptions:
     """As the caller gave them. The defaults are those of a new run."""
 
     method: str = "mala"
@@ -50,7 +50,7 @@ class Options:
     def is_tuned(self) -> bool:
         return check.is_auto(self.step_size, "step_size")
 
-    def changed(self, changes: dict[str, Any]) -> "Options":
+    def changed(self, changes: dict[str, Any]) -> "LangevinOptions":
         """A step size or a friction means something else to another method, so a new method drops them."""
         if changes.get("method", self.method) != self.method:
             changes = {"step_size": "auto", "friction": None} | changes
@@ -90,7 +90,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class StepSchedule:
     """Each step's size and temperature. Either is one number if it is constant, and a tuned size is None."""
 
     n_steps: int
@@ -98,7 +98,7 @@ class Schedule:
     temperatures: Array
 
     @classmethod
-    def of(cls, options: Options, n_steps: int | None) -> "Schedule":
+    def of(cls, options: LangevinOptions, n_steps: int | None) -> "StepSchedule":
         step_sizes = None if options.is_tuned else _for_each_step(options.step_size, "step_size")
         temperatures = _for_each_step(options.temperature, "temperature")
         if step_sizes is not None and not step_sizes.all():
@@ -154,10 +154,12 @@ def _for_each_step(value: Data, name: str) -> Array:
 class Resume:
     """What a finished run hands to the next. An option that changed with each step has its last value."""
 
-    options: Options
+    options: LangevinOptions
     tuning: Tuning
 
-    def tuning_for(self, options: Options, changes: dict[str, Any], schedule: Schedule) -> Tuning | None:
+    def tuning_for(
+        self, options: LangevinOptions, changes: dict[str, Any], schedule: StepSchedule
+    ) -> Tuning | None:
         """What still holds of the tuning. A step of the caller's own keeps the preconditioner."""
         own = self.options
         if "preconditioner" in changes or options.method != own.method:

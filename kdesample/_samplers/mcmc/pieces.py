@@ -59,7 +59,7 @@ class State(NamedTuple):
 class Settings(NamedTuple):
     scales: Array  # this and the next two are the `Preconditioner`
     axes: Array
-    stretches: Array
+    gains: Array
     bounds: Array  # `Bounds.table`
     friction: float = 0.0
     leaps: int = 1  # evaluations of the target in one step
@@ -104,7 +104,7 @@ def clear(state: State, i: int, vector: int) -> None:
 def propose_step(state: State, settings: Settings, i: int) -> None:
     """Propose the point that STEP leads to."""
     vectors = state.vectors
-    step = _stretched(state, settings, i, STEP)
+    step = _amplified(state, settings, i, STEP)
     for k in range(state.proposal.shape[1]):
         position = vectors[i, POSITION, k] + settings.scales[k] * vectors[i, step, k]
         vectors[i, NEW_POSITION, k] = position
@@ -126,7 +126,7 @@ def feel_force(state: State, settings: Settings, i: int) -> None:
     for k in range(d):
         state.vectors[i, NEW_FORCE, k] = settings.scales[k] * state.score[i, k]
     if len(settings.axes):
-        force = _stretched(state, settings, i, NEW_FORCE)
+        force = _amplified(state, settings, i, NEW_FORCE)
         for k in range(d):
             state.vectors[i, NEW_FORCE, k] = state.vectors[i, force, k]
 
@@ -146,8 +146,8 @@ def _change_variables(state: State, settings: Settings, i: int) -> None:
 
 
 @functools.partial(helper, fastmath={"reassoc", "contract"})  # so that the dot products are vectorised
-def _stretched(state: State, settings: Settings, i: int, vector: int) -> int:
-    """Stretch a vector along the preconditioner's axes, and return which vector holds the result."""
+def _amplified(state: State, settings: Settings, i: int, vector: int) -> int:
+    """Amplify a vector along the preconditioner's axes, and return which vector holds the result."""
     if not len(settings.axes):
         return vector
     d = state.proposal.shape[1]
@@ -157,7 +157,7 @@ def _stretched(state: State, settings: Settings, i: int, vector: int) -> int:
         along = 0.0
         for k in range(d):
             along += settings.axes[j, k] * state.vectors[i, vector, k]
-        along *= settings.stretches[j] - 1
+        along *= settings.gains[j] - 1
         for k in range(d):
             state.vectors[i, SCRATCH, k] += along * settings.axes[j, k]
     return SCRATCH

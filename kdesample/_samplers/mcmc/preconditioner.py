@@ -8,19 +8,19 @@ from kdesample._base.types import Array
 from kdesample._kernels.space import factors_of, is_diagonal
 from kdesample._mixture import Mixture, typical_covariance
 
-_NEGLIGIBLE = 0.05  # the log of a stretch
-_THINNEST = 1e-10  # a stretch is stored as a difference from 1, so a smaller one would lose its digits
+_NEGLIGIBLE = 0.05  # the log of a gain
+_THINNEST = 1e-10  # a gain is stored as a difference from 1, so a smaller one would lose its digits
 
 
 class Preconditioner(NamedTuple):
-    """The matrix `factor @ factor.T`. The factor stretches a vector along some axes, then scales its columns.
+    """The matrix `factor @ factor.T`. The factor amplifies a vector along some axes, then scales its columns.
 
     It maps whitened coordinates to the target's. A diagonal matrix has no axes, and a dense one has d.
     """
 
     scales: Array  # (d,); a column of scale 0 stays still
     axes: Array  # (rank, d), orthonormal
-    stretches: Array  # (rank,)
+    gains: Array  # (rank,)
 
     @classmethod
     def diagonal(cls, scales: Array) -> "Preconditioner":
@@ -37,10 +37,10 @@ class Preconditioner(NamedTuple):
         """From any matrix whose product with its transpose is the preconditioner."""
         scales = np.linalg.norm(factor, axis=1)
         moving = scales > 0
-        directions, stretches, _ = np.linalg.svd(factor[moving] / scales[moving, None], full_matrices=False)
-        axes = np.zeros((len(stretches), len(scales)))
+        directions, gains, _ = np.linalg.svd(factor[moving] / scales[moving, None], full_matrices=False)
+        axes = np.zeros((len(gains), len(scales)))
         axes[:, moving] = directions.T
-        return cls(scales, axes, np.maximum(stretches, _THINNEST))
+        return cls(scales, axes, np.maximum(gains, _THINNEST))
 
     @classmethod
     def of_kernels(cls, mixture: Mixture) -> "Preconditioner":
@@ -53,9 +53,9 @@ class Preconditioner(NamedTuple):
         return self.scales > 0
 
     def pruned(self) -> "Preconditioner":
-        """Without the axes that it hardly stretches, each of which costs as much as any other."""
-        kept = np.abs(np.log(self.stretches)) > _NEGLIGIBLE
-        return Preconditioner(self.scales, self.axes[kept], self.stretches[kept])
+        """Without the axes that it hardly changes, each of which costs as much as any other."""
+        kept = np.abs(np.log(self.gains)) > _NEGLIGIBLE
+        return Preconditioner(self.scales, self.axes[kept], self.gains[kept])
 
     def factor(self) -> Array:
         """With a column for each coordinate that moves."""
@@ -69,23 +69,23 @@ class Preconditioner(NamedTuple):
 
     def colour(self, steps: Array) -> Array:
         """Whitened steps (..., d), in the target's coordinates."""
-        return self._stretch(steps, 1) * self.scales
+        return self._amplify(steps, 1) * self.scales
 
     def whiten(self, steps: Array) -> Array:
         """The inverse of `colour`."""
-        return self._stretch(steps / np.where(self.moving, self.scales, np.inf), -1)
+        return self._amplify(steps / np.where(self.moving, self.scales, np.inf), -1)
 
     def force(self, scores: Array) -> Array:
         """Gradients (..., d), in whitened coordinates."""
-        return self._stretch(scores * self.scales, 1)
+        return self._amplify(scores * self.scales, 1)
 
     def score(self, forces: Array) -> Array:
         """The inverse of `force`."""
-        return self._stretch(forces, -1) / np.where(self.moving, self.scales, np.inf)
+        return self._amplify(forces, -1) / np.where(self.moving, self.scales, np.inf)
 
-    def _stretch(self, vectors: Array, power: int) -> Array:
+    def _amplify(self, vectors: Array, power: int) -> Array:
         if not len(self.axes):
             return vectors
         rows = vectors.reshape(-1, vectors.shape[-1])
-        changes = (rows @ self.axes.T * (self.stretches**power - 1)) @ self.axes
+        changes = (rows @ self.axes.T * (self.gains**power - 1)) @ self.axes
         return vectors + changes.reshape(vectors.shape)

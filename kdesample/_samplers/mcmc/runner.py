@@ -16,7 +16,7 @@ from kdesample._samplers.mcmc import warmup as warm
 from kdesample._samplers.mcmc.bounds import Bounds
 from kdesample._samplers.mcmc.chains import Chains
 from kdesample._samplers.mcmc.diagnostics import Tally, diagnose
-from kdesample._samplers.mcmc.options import Options, Resume, Schedule
+from kdesample._samplers.mcmc.options import LangevinOptions, Resume, StepSchedule
 from kdesample._samplers.mcmc.preconditioner import Preconditioner
 from kdesample._samplers.run import Run, Stretch
 from kdesample._samplers.target import Target
@@ -29,7 +29,12 @@ class Runner:
     """Making one checks the start and evaluates the target there. `stretches` does the rest."""
 
     def __init__(
-        self, density: Target, x0: Data | Run, options: Options, schedule: Schedule, rng: np.random.Generator
+        self,
+        density: Target,
+        x0: Data | Run,
+        options: LangevinOptions,
+        schedule: StepSchedule,
+        rng: np.random.Generator,
     ) -> None:
         self.options = options
         self.schedule = schedule

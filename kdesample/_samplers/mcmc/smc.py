@@ -9,6 +9,7 @@ import numpy as np
 
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Seed
+from kdesample._base.weights import resampled
 from kdesample._calculus import log_sum, softmax
 from kdesample._samplers.mcmc.particles import Mover
 from kdesample._samplers.run import Job, Run, Sampler, Stretch
@@ -141,7 +142,7 @@ class _Particles:
         rise = _next_rise(log_likelihoods, 1 - self.power)
         self.power = 1.0 if rise == 1 - self.power else self.power + rise
         self.log_evidence += float(log_sum(rise * log_likelihoods)) - math.log(len(self.x))
-        parents = _resampled(softmax(rise * log_likelihoods), self.rng)
+        parents = resampled(softmax(rise * log_likelihoods), len(self.x), self.rng)
         self.ancestors = deque([*(own[parents] for own in self.ancestors), parents], maxlen=_GENERATIONS)
         start = self.x[parents]
         posterior = Posterior(self.prior, _with_gradient(self.likelihood, start), self.power)
@@ -210,12 +211,6 @@ def _next_rise(log_likelihoods: Array, most: float) -> float:
         else:
             high = middle
     return low
-
-
-def _resampled(weights: Array, rng: np.random.Generator) -> Array:
-    """Systematic resampling: each particle's number of copies is within one of its due."""
-    n = len(weights)
-    return np.searchsorted(weights.cumsum(), (rng.random() + np.arange(n)) / n).clip(max=n - 1)
 
 
 def _with_gradient(likelihood: Likelihood, particles: Array) -> Likelihood:

@@ -121,7 +121,8 @@ def _require_numbers(cells: Cells) -> None:
         held = "text" if cells.labels else "booleans"
         raise ValueError(f"column {cells.name!r} holds {held}, so it cannot be numeric")
     if present.dtype.kind in "iuf":
-        low, high = float(present.min()), float(present.max())
+        low = float(present.min())
+        high = float(present.max())
         largest = 1e140 if present.dtype.kind == "f" else LARGEST_INTEGER
         if max(-low, high) >= largest:
             raise ValueError(f"column {cells.name!r} has values beyond {largest:.2g}; rescale it")
@@ -191,7 +192,8 @@ def _periodic(column: Numbers, cells: Cells, period: Any) -> Numbers:
     """The circle is cut open where it is emptiest."""
     start, stop = _ends(column, period, "periodic")
     if column.step:  # the circle has the points of the grid from its start up to, but not at, its end
-        start, stop = np.ceil(start), np.ceil(stop)
+        start = np.ceil(start)
+        stop = np.ceil(stop)
     length = stop - start
     x = column.positions(cells)[~cells.missing]
     if column.kind == "integer" and period[0] == 1 and start in x and stop in x:
@@ -212,7 +214,8 @@ def _periodic(column: Numbers, cells: Cells, period: Any) -> Numbers:
 def _within(column: Numbers, lower: float, upper: float) -> Numbers:
     """A point of a grid owns the half step on each side of it."""
     if column.step:
-        lower, upper = np.ceil(lower) - 0.5, np.floor(upper) + 0.5
+        lower = np.ceil(lower) - 0.5
+        upper = np.floor(upper) + 0.5
     return replace(column, bounds=(float(lower), float(upper)))
 
 

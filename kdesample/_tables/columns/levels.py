@@ -50,7 +50,8 @@ class Levels(Column):
         if cells.labels is None:
             distinct, which = np.unique(cells.values, return_inverse=True)
         else:
-            distinct, which = np.arange(len(cells.labels)), cells.values
+            distinct = np.arange(len(cells.labels))
+            which = cells.values
         found = _keys(Cells(self.name, distinct, np.zeros(len(distinct), bool), cells.labels))
         levels = _keys(self.cells(np.arange(len(self.values)), None, 0))
         known = {key: code for code, key in enumerate(levels)}

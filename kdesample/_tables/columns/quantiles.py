@@ -97,6 +97,7 @@ def _pieces(knots: Array, x: Array) -> Array:
 def between(low: Array, high: Array, uniform: Array | float) -> Array:
     """The standard normal's quantile `uniform` within each interval. Upper tails are mirrored."""
     flip = np.where(low > 0, -1.0, 1.0)
-    start, stop = ndtr(flip * low), ndtr(flip * high)
+    start = ndtr(flip * low)
+    stop = ndtr(flip * high)
     z = flip * ndtri(np.clip(start + uniform * (stop - start), 1e-300, 1 - 1e-16))
     return np.clip(z, low, high)

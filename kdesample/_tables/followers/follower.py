@@ -28,7 +28,7 @@ _THINNEST = 1e-10  # on the uniform scale; a thinner interval's mass would be lo
 _EVERYTHING = np.zeros((0, 0))  # to a kernel, no rows of masses or of masks mean no restriction
 
 
-class Members(NamedTuple):
+class NodeMembers(NamedTuple):
     roots: Array  # of each one's tree
     sizes: Array  # the rows that its node must have; zero for the first, which is the marginal law
     weights: Array
@@ -43,7 +43,7 @@ class Follower:
     encoder: Encoder  # of the ridge's prediction
     tree: Tree  # with one root or several
     laws: NumberLaws | LevelLaws
-    members: Members
+    members: NodeMembers
 
     @cached_property
     def _nodes_above(self) -> Array:
@@ -63,7 +63,7 @@ class Follower:
             nodes[:, k] = self._nodes_above[:, k][leaves]
         return nodes
 
-    def at(self, variables: Variables, rows: Array, features: Features, which: Array) -> "Law":
+    def at(self, variables: Variables, rows: Array, features: Features, which: Array) -> "FollowerLaw":
         """The law in each of the rows `which`."""
         prediction = self.ridge.predict(features)[which]
         nodes = self._nodes(features.bins, self.encoder.bins(prediction), which)
@@ -106,7 +106,7 @@ class Follower:
 
 
 @dataclass(frozen=True)
-class Law(ABC):
+class FollowerLaw(ABC):
     """A follower's law in each of some rows. `allowed` is what rules leave open, or None."""
 
     laws: Any
@@ -135,7 +135,7 @@ class Law(ABC):
         return np.einsum("ik,k->i", masses, self.weights)
 
 
-class _LevelLaw(Law):
+class _LevelLaw(FollowerLaw):
     def densities(self, x: Array) -> Array:
         masses = np.empty(self.nodes.shape)
         node_laws.level_masses(self.laws, self.nodes, x.astype(np.int16), masses)
@@ -159,7 +159,7 @@ class _LevelLaw(Law):
 
 
 @dataclass(frozen=True)
-class _NumberLaw(Law):
+class _NumberLaw(FollowerLaw):
     prediction: Array
     column: Numbers
     ruler: Ruler

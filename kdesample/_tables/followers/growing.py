@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from kdesample._base.types import Array
-from kdesample._kernels.node_fitting import Spans, fit_level_laws, fit_number_laws
+from kdesample._kernels.node_fitting import RowSpans, fit_level_laws, fit_number_laws
 from kdesample._kernels.trees import grow
 from kdesample._tables.columns.groups import one_row_each
 from kdesample._tables.columns.limits import limits
 from kdesample._tables.columns.marginals import Marginal, quick_marginal
 from kdesample._tables.columns.variables import Variables
 from kdesample._tables.followers.features import Encoder, Encoding, Features
-from kdesample._tables.followers.follower import Follower, Members
+from kdesample._tables.followers.follower import Follower, NodeMembers
 from kdesample._tables.followers.forests import Grown, joined
 from kdesample._tables.followers.ridge import fit_ridge
 from kdesample._tables.followers.scales import Scale
@@ -76,7 +76,7 @@ class Inputs(NamedTuple):
     of_ridge: Array  # (2, terms): features and levels
 
 
-class Target(NamedTuple):
+class Response(NamedTuple):
     """A variable in training rows that all have it, as a scale measures it."""
 
     variable: int
@@ -88,7 +88,7 @@ class Target(NamedTuple):
     response: Array  # what the ridge predicts
 
     @classmethod
-    def of(cls, v: int, scale: Scale, training: Training) -> "Target":
+    def of(cls, v: int, scale: Scale, training: Training) -> "Response":
         x = training.rows[v]
         if not training.variables[v].n_levels:
             return _number_target(v, scale, training)
@@ -98,7 +98,7 @@ class Target(NamedTuple):
         return cls(v, scale, None, levels, order, np.zeros((3, 0)), commonest.astype(float))
 
 
-def _number_target(v: int, scale: Scale, training: Training) -> Target:
+def _number_target(v: int, scale: Scale, training: Training) -> Response:
     column = training.variables.column(v)
     x = training.rows[v]
     ruler = scale.ruler(v, training.variables, training.rows)
@@ -119,11 +119,11 @@ def _number_target(v: int, scale: Scale, training: Training) -> Target:
     point = low + (high - low) * (np.arange(len(x)) * _GOLDEN % 1)
     response = ndtri(((low + high) / 2).clip(0.2 / len(x), 1 - 0.2 / len(x)))
     keys = keys.astype(np.int32)
-    return Target(v, scale, marginal, keys, np.argsort(keys), np.array([low, high, point]), response)
+    return Response(v, scale, marginal, keys, np.argsort(keys), np.array([low, high, point]), response)
 
 
 def grow_follower(
-    target: Target, inputs: Inputs, training: Training, used: Array, n_trees: int = 1
+    target: Response, inputs: Inputs, training: Training, used: Array, n_trees: int = 1
 ) -> Follower:
     """On the rows that the mask `used` marks, and with equal weights for its members.
 
@@ -151,12 +151,12 @@ def grow_follower(
             return tree, fit_level_laws(tree, by_leaf, start, keys, weights)
         low, high, point = target.spans.take(rows[own], axis=1)
         return tree, fit_number_laws(
-            tree, by_leaf, start, Spans(keys, low, high, point, prediction[own], weights)
+            tree, by_leaf, start, RowSpans(keys, low, high, point, prediction[own], weights)
         )
 
     forest, laws, roots = joined([grown(np.flatnonzero(rows % _PARTS != k - 1)) for k in range(n_trees)])
     sizes = np.r_[NODE_SIZES, np.ones(n_trees - 1, np.int64)]
-    members = Members(
+    members = NodeMembers(
         np.r_[np.zeros(len(NODE_SIZES), np.int64), roots[1:]], sizes, np.full(len(sizes), 1 / len(sizes))
     )
     quantiles = target.marginal.map if target.marginal else None

@@ -7,8 +7,8 @@ import numpy as np
 
 from kdesample._aggregation.rules import Rule, evidence_from
 from kdesample._base.types import Array
-from kdesample._tables.followers.follower import Follower, Members
-from kdesample._tables.followers.growing import NODE_SIZES, Inputs, Target, Training, grow_follower
+from kdesample._tables.followers.follower import Follower, NodeMembers
+from kdesample._tables.followers.growing import NODE_SIZES, Inputs, Response, Training, grow_follower
 from kdesample._tables.rules.allowed import Allowed, take
 
 FOLDS = 5  # row i is in fold i % FOLDS
@@ -30,7 +30,12 @@ class Verdict(NamedTuple):
 
 
 def weigh_members(
-    target: Target, inputs: Inputs, training: Training, allowed: Allowed, folds: int, rng: np.random.Generator
+    target: Response,
+    inputs: Inputs,
+    training: Training,
+    allowed: Allowed,
+    folds: int,
+    rng: np.random.Generator,
 ) -> Verdict:
     """Hold out each of the first `folds` folds in turn. `allowed` is what rules leave open in each row."""
     x = training.rows[target.variable]
@@ -106,9 +111,11 @@ def _with_safety(weights: Array, n: int) -> Array:
 
 
 def with_weights(follower: Follower, weights: Array) -> Follower:
-    """The weight of the leaves is shared among the trees. Members that have none are left out."""
+    """The weight of the leaves is shared among the trees. NodeMembers that have none are left out."""
     roots, sizes, _ = follower.members
     n_trees = len(sizes) - len(NODE_SIZES) + 1
     weights = _with_safety(np.where(weights > 1e-4, weights, 0), int(follower.tree.size[0]))
     weights = np.r_[weights[:-1], np.full(n_trees, weights[-1] / n_trees)] / weights.sum()
-    return replace(follower, members=Members(roots[weights > 0], sizes[weights > 0], weights[weights > 0]))
+    return replace(
+        follower, members=NodeMembers(roots[weights > 0], sizes[weights > 0], weights[weights > 0])
+    )

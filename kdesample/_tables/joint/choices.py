@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdesample._base.types import Array
-from kdesample._tables.followers.follower import Law
+from kdesample._tables.followers.follower import FollowerLaw
 from kdesample._tables.joint.particles import picked
 from kdesample._tables.rules.allowed import Allowed, Interval, both, indices
 
@@ -18,8 +18,8 @@ class Among(NamedTuple):
         """An absent value is left to the column's state."""
         return ~np.r_[self.mask, True][indices(x)]
 
-    def draw(self, law: Law, allowed: Allowed, uniform: Array) -> tuple[Array, Array | float]:
-        """As `Law.draw`, within the choice too."""
+    def draw(self, law: FollowerLaw, allowed: Allowed, uniform: Array) -> tuple[Array, Array | float]:
+        """As `FollowerLaw.draw`, within the choice too."""
         return law.draw(both(allowed, np.tile(self.mask, (len(uniform), 1))), uniform)
 
 
@@ -46,7 +46,7 @@ class Within(NamedTuple):
     def excludes(self, x: Array) -> Array:
         return np.abs(self.nearest(x) - x) > 0
 
-    def draw(self, law: Law, allowed: Allowed, uniform: Array) -> tuple[Array, Array | float]:
+    def draw(self, law: FollowerLaw, allowed: Allowed, uniform: Array) -> tuple[Array, Array | float]:
         """Pick a range by its mass, and draw within that."""
         n = len(uniform)
         if len(self.low) == 1:

@@ -128,7 +128,8 @@ class Core:
         high = np.fmin(ranges.high, np.inf)
         is_real = low <= high
         if self.variables.columns[j].step:
-            low, high = np.ceil(low) - 0.5, np.floor(high) + 0.5
+            low = np.ceil(low) - 0.5
+            high = np.floor(high) + 0.5
             is_real = low < high
         low, high, slope = self.maps[j].span(low[is_real], high[is_real])
         kept = (low <= np.minimum(high, 30)) & (high >= -30)

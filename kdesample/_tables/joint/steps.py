@@ -10,7 +10,7 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._tables.columns.variables import Role
 from kdesample._tables.followers.features import Features
-from kdesample._tables.followers.follower import Follower, Law
+from kdesample._tables.followers.follower import Follower, FollowerLaw
 from kdesample._tables.joint.choices import Choice
 from kdesample._tables.rules.allowed import Allowed, both, take
 from kdesample._tables.rules.rule_set import RuleSet
@@ -108,7 +108,7 @@ class Step:
         return np.where(exception, uniform / formula.rate, uniform)
 
 
-def _weigh(law: Law, x: Array, now: Allowed, which: Array, outcome: Outcome) -> None:
+def _weigh(law: FollowerLaw, x: Array, now: Allowed, which: Array, outcome: Outcome) -> None:
     densities = law.densities(x)
     with np.errstate(divide="ignore", invalid="ignore"):
         log_density = np.log(law.mixed(densities) / law.mass(now))
@@ -118,7 +118,7 @@ def _weigh(law: Law, x: Array, now: Allowed, which: Array, outcome: Outcome) -> 
 
 
 def _draw(
-    law: Law,
+    law: FollowerLaw,
     now: Allowed,
     ahead: Allowed,
     choice: Choice | None,

@@ -9,9 +9,9 @@ from kdesample._tables.cells.cells import Cells
 from kdesample._tables.columns.identifiers import Identifiers
 from kdesample._tables.columns.levels import OTHER, Levels
 from kdesample._tables.columns.reading import ReadTable
+from kdesample._tables.fitting.training import without_copies
 from kdesample._tables.identities.forms import Form, name_words
 from kdesample._tables.identities.lexicon import is_filler
-from kdesample._tables.joint.training import without_copies
 from kdesample._tables.report.chance import Share
 from kdesample._tables.rules.constraints import Constraint
 from kdesample._tables.rules.finding import add_found_rules

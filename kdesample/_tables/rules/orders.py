@@ -53,7 +53,8 @@ def _by_chance(lesser: Array, greater: Array) -> float:
     Columns that merely rise together can lie far apart, so a rule must also come near to binding.
     """
     both = ~np.isnan(lesser + greater)
-    lesser, greater = lesser[both], greater[both]
+    lesser = lesser[both]
+    greater = greater[both]
     if len(lesser) < 10 or lesser.max() <= greater.min():
         return 0.0
     by_chance = np.searchsorted(np.sort(greater), lesser).mean() / len(lesser)

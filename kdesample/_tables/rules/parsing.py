@@ -135,7 +135,8 @@ def parse(text: str, variables: Variables) -> Comparison:
             return _column(names[int(node.id[1:])], variables)
         raise ValueError(_GRAMMAR)
 
-    left, right = expression(tree.left), expression(tree.comparators[0])
+    left = expression(tree.left)
+    right = expression(tree.comparators[0])
     match tree.ops[0]:
         case ast.Eq():
             return Comparison(left, "=", right)

@@ -8,9 +8,9 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.columns.identifiers import Identifiers
+from kdesample._tables.drawing.conditions import Condition
 from kdesample._tables.identities.forms import Form
 from kdesample._tables.identities.replacements import Maker
-from kdesample._tables.joint.conditions import Condition
 from kdesample._tables.joint.model import TableModel
 
 

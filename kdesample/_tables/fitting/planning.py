@@ -10,7 +10,7 @@ from kdesample._kernels.threads import map_on_cores
 from kdesample._kernels.trees import LEAST_LEAF
 from kdesample._tables.columns.limits import POPULAR
 from kdesample._tables.followers.dependence import Dependence
-from kdesample._tables.followers.growing import Target, Training, grow_follower
+from kdesample._tables.followers.growing import Response, Training, grow_follower
 from kdesample._tables.followers.scales import Scale, candidate_scales
 from kdesample._tables.followers.weighing import FOLDS, MARGINAL_ALONE, Verdict, weigh_members, with_weights
 from kdesample._tables.joint.steps import Step
@@ -114,7 +114,7 @@ class Planner:
         allowed = self.rules.allowed(v, self.rules.completed_by(v, set(earlier)), trial.rows)
         inputs = self.dependence.inputs(v, earlier)
         rng = np.random.default_rng([self.seed, v])
-        return weigh_members(Target.of(v, scale, trial), inputs, trial, allowed, folds, rng)
+        return weigh_members(Response.of(v, scale, trial), inputs, trial, allowed, folds, rng)
 
     def steps(self, plans: Sequence[Plan]) -> list[Step]:
         return list(map_on_cores(self._step, plans))
@@ -132,7 +132,7 @@ class Planner:
             inputs = self.dependence.inputs(v, plan.earlier if weights[0] < 1 else [])
             n_trees = self.n_trees if weights[-1] and len(training) >= _FOREST_ROWS else 1
             everything = np.ones(len(training), bool)
-            follower = grow_follower(Target.of(v, scale, training), inputs, training, everything, n_trees)
+            follower = grow_follower(Response.of(v, scale, training), inputs, training, everything, n_trees)
             followers.append(with_weights(follower, weights))
         return Step(v, followers)
 

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from kdesample._base.types import Array, Eps
+from kdesample._base.weights import resampled
 from kdesample._calculus import log_sum
 from kdesample._samplers import generate
-from kdesample._tables.joint.conditions import Condition
+from kdesample._tables.drawing.conditions import Condition
 from kdesample._tables.joint.model import TableModel
 from kdesample._tables.joint.particles import Goal, Particles
 from kdesample._tables.rules.allowed import Allowed, Interval
@@ -52,7 +53,7 @@ class _Pool(NamedTuple):
         return len(self.priorities) == size and excess <= _EXCESS
 
 
-class Drawer:
+class RowDrawer:
     """Draws rows that all meet one condition."""
 
     def __init__(self, model: TableModel, condition: Condition, rng: np.random.Generator) -> None:
@@ -105,8 +106,7 @@ class Drawer:
         """The last resort. A light candidate that was kept stands for the light ones that were not."""
         threshold = pool.priorities.min() if len(pool.priorities) == size else -np.inf
         weights = np.exp(np.maximum(pool.log_weights, threshold) - pool.log_total)
-        goals = (self.rng.permutation(size) + self.rng.random()) / size * weights.sum()
-        return pool.rows[:, np.searchsorted(weights.cumsum(), goals).clip(max=len(weights) - 1)]
+        return pool.rows[:, self.rng.permutation(resampled(weights, size, self.rng))]
 
     def candidates(self, size: int, method: str, eps: Eps) -> tuple[Array, Array]:
         """Of about `size` particles, those that keep the rules and share no ancestor, with log weights."""

@@ -11,12 +11,12 @@ from kdesample._base.types import Data
 from kdesample._fit.crossfit import Fit
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.columns.reading import ColumnOptions, read_columns
-from kdesample._tables.joint.conditions import Condition
-from kdesample._tables.joint.drawing import Drawer
+from kdesample._tables.drawing.conditions import Condition
+from kdesample._tables.drawing.rows import RowDrawer
+from kdesample._tables.fitting.structure import choose_structure
+from kdesample._tables.fitting.training import training_rows, without_copies
+from kdesample._tables.fitting.weighting import weighted_rows
 from kdesample._tables.joint.model import TableModel
-from kdesample._tables.joint.structure import choose_structure
-from kdesample._tables.joint.training import training_rows, without_copies
-from kdesample._tables.joint.weighting import weighted_rows
 from kdesample._tables.rules.finding import add_found_rules
 from kdesample._tables.rules.parsing import add_given_rules
 from kdesample._tables.rules.rule_set import RuleSet
@@ -60,7 +60,7 @@ def _with_acceptance(model: TableModel, rng: np.random.Generator) -> TableModel:
         return model
     rates = {pair: rate for pair, rate in rules.orders.items() if rate}
     size = _ACCEPTANCE_ROWS * (5 if rates else 1)
-    rows = Drawer(model, Condition.none(model), rng).candidates(size, "direct", "auto")[0]
+    rows = RowDrawer(model, Condition.none(model), rng).candidates(size, "direct", "auto")[0]
     leniency = {}
     for (lesser, greater), rate in rates.items():
         exceptions = rules.out_of_order((lesser, greater), rows).sum()

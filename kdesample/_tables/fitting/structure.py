@@ -9,10 +9,10 @@ from kdesample._base.types import Array
 from kdesample._tables.columns.limits import POPULAR
 from kdesample._tables.columns.numbers import Numbers
 from kdesample._tables.columns.variables import Role
+from kdesample._tables.fitting.core import FittedCore, core_marginals, few_gaussians, fit_core
+from kdesample._tables.fitting.planning import Plan, Planner
 from kdesample._tables.followers.growing import Training
 from kdesample._tables.joint.core import core_variables
-from kdesample._tables.joint.core_fitting import FittedCore, core_marginals, few_gaussians, fit_core
-from kdesample._tables.joint.planning import Plan, Planner
 from kdesample._tables.rules.formulas import Arithmetic
 from kdesample._tables.rules.rule_set import RuleSet
 

@@ -138,7 +138,8 @@ class Completion:
         if model.core:
             rows, log_core = model.core.complete(known, count, self.goal, rng)
         else:
-            rows, log_core = np.repeat(known, count, axis=1), np.zeros(len(batch))
+            rows = np.repeat(known, count, axis=1)
+            log_core = np.zeros(len(batch))
         particles = Particles.of(rows, count)
         model.sweep(particles, self._uniform(len(batch), count, rng), self.goal, self.choices)
         particles.log_weights[:] += np.log(model.chance_of_keeping(rows)).reshape(-1, count)

@@ -8,8 +8,8 @@ then copied to that many rows, and the rest of each is drawn again, given those.
 import numpy as np
 
 from kdesample._base.types import Array
-from kdesample._tables.joint.completing import Completion
-from kdesample._tables.joint.conditions import Condition
+from kdesample._tables.drawing.completing import Completion
+from kdesample._tables.drawing.conditions import Condition
 from kdesample._tables.joint.model import TableModel
 from kdesample._tables.joint.particles import Goal
 

@@ -10,13 +10,13 @@ import numpy as np
 from kdesample._base.progress import progress
 from kdesample._base.types import Eps
 from kdesample._tables.cells.cells import Cells
-from kdesample._tables.joint.completing import Completion
-from kdesample._tables.joint.conditions import Condition
-from kdesample._tables.joint.drawing import Drawer
-from kdesample._tables.joint.finishing import Drawn, Finisher
+from kdesample._tables.drawing.completing import Completion
+from kdesample._tables.drawing.conditions import Condition
+from kdesample._tables.drawing.finishing import Drawn, Finisher
+from kdesample._tables.drawing.populating import populated
+from kdesample._tables.drawing.rows import RowDrawer
 from kdesample._tables.joint.model import TableModel
 from kdesample._tables.joint.particles import Goal
-from kdesample._tables.joint.populating import populated
 
 _PIECE = 2_000_000  # cells that are drawn at a time
 
@@ -34,7 +34,7 @@ class Piece(NamedTuple):
     def draw(self, model: TableModel) -> Drawn:
         rng = copy.deepcopy(self.rng)  # so that it can be drawn again, if a worker is lost
         if self.condition.rows.shape[1] == 1:
-            rows = Drawer(model, self.condition, rng).rows(self.size, self.method, self.eps)
+            rows = RowDrawer(model, self.condition, rng).rows(self.size, self.method, self.eps)
             return Drawn(rows, populated(model, rows, self.condition, rng))
         completion = Completion(model, self.condition.rows, Goal.DRAW, rng)
         rows = completion.run()[0]
