@@ -52,7 +52,7 @@ def sample(arguments: Namespace) -> None:
     kept = [position(name, names) for name in without_weight(arguments)] or range(len(names))
     check_room(arguments.output, n, len(kept))
     given: dict[int, list[str]] = {}
-    for name, text in arguments.given:
+    for name, text in dict.fromkeys(arguments.given):
         given.setdefault(position(name, names), []).append(text)
     if isinstance(model, Synthesizer):
         by_name = {names[j]: [_wanted(model, j, text) for text in texts] for j, texts in given.items()}

@@ -218,3 +218,16 @@ def test_fractions_of_a_second(tmp_path, ending):
     (tmp_path / "t.csv").write_text("at\n" + "".join(f"2024-01-01 09:00:00{x}{ending}\n" for x in fractions))
     (cells,) = read_table(str(tmp_path / "t.csv"), Options()).columns
     assert (cells.values.astype(int) % 10**9).tolist() == [500_000_000, 123_456_789, 0, 1000]
+
+
+@pytest.mark.parametrize(
+    ("last", "is_kept"), [("Total,44,12", True), ("Total,1500,300", False), ("Total,,", False)]
+)
+def test_only_a_true_total_is_left_out(read, last, is_kept, capsys):
+    firms = read("firm,sales,staff\n" + "Shell,50,9\nBP,40.5,14\nEni,60,7\n" * 10 + last)["firm"]
+    assert ("Total" in firms) == is_kept == ("line 32 is taken for a total" not in capsys.readouterr().err)
+
+
+def test_a_first_row_of_rare_labels_is_a_row(read):
+    text = "team,role,town\nExecutive,CEO,London\n" + "Sales,Rep,Leeds\nSupport,Agent,York\n" * 40
+    assert read(text)["role"][0] == "CEO"

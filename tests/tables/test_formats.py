@@ -188,3 +188,14 @@ def test_impute_changes_only_the_gaps_of_typed_files(run):
     first, *rest = run("impute t.jsonl").out.splitlines()
     assert json.loads(first)["kinder"] in range(5) and rest == Path("t.jsonl").read_text().splitlines()[1:]
     assert not pd.read_csv(io.StringIO(run("impute t.xlsx --sheet 1").out)).isna().any(axis=None)
+
+
+def test_a_cell_that_is_merged_down_belongs_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], [None, "group", "size"], *([None, group, size] for size, group in enumerate("a..b.c"))]:
+        book.active.append([None if cell == "." else cell for cell in row])
+    book.active.merge_cells("B3:B5")
+    book.active.merge_cells("B6:B7")
+    book.save(tmp_path / "merged.xlsx")
+    groups = read_table(str(tmp_path / "merged.xlsx"), Options()).columns[0]
+    assert "".join(groups.objects()) == "aaabbc"

@@ -152,7 +152,9 @@ def _bounded(column: Numbers, cells: Cells, bounds: Any) -> Numbers:
     lower, upper = (-np.inf, np.inf) if bounds is None else _ends(column, bounds, "bounds")
     x = column.positions(cells)
     distinct, counts = np.unique(x[~cells.missing], return_counts=True)
-    codes = [] if column.is_temporal else sentinels(column.amounts(distinct), counts)
+    codes = [] if column.kind == "time" else sentinels(column.amounts(distinct), counts, column.is_temporal)
+    if column.is_temporal:  # a date must come back to the tick
+        codes = [code for code in codes if abs(distinct[code]) < 2**53]
     if (outside := ((x < lower) | (x > upper)) & ~np.isin(x, distinct[codes])).any():
         row = int(np.argmax(outside))
         value = cells.objects()[row]
@@ -182,8 +184,9 @@ def with_calendar(column: Numbers, cells: Cells, weights: Array | None = None) -
     if column.kind != "date" or column.monthly or column.ticks_per_amount % column.step:
         return column
     per_day = column.ticks_per_amount / column.step
-    x = column.positions(cells)[~cells.missing]
-    shares = None if weights is None else weights[~cells.missing]
+    is_ordinary = ~cells.missing & (column.codes(cells) == 0)
+    x = column.positions(cells)[is_ordinary]
+    shares = None if weights is None else weights[is_ordinary]
     calendar = fit_calendar(x, shares, per_day, -column.origin / column.step, column.source.zone)
     return replace(column, calendar=calendar)
 
@@ -223,9 +226,9 @@ def _ends(column: Numbers, pair: Any, option: str) -> tuple[float, float]:
     """A pair of values as positions. For bounds, None is no bound."""
 
     def position(end: Any) -> float:
-        end = np.datetime64(end) if column.kind == "date" and isinstance(end, str) else end
+        end = np.datetime64(end) if column.kind == "date" and isinstance(end, str) and "-" in end else end
         try:
-            return float(column.positions(Cells.of_objects(column.name, [end]))[0])
+            return float(column.positions(column.parsed(Cells.of_objects(column.name, [end])))[0])
         except ValueError:
             raise ValueError(
                 f"column {column.name!r} is {column.kind}, so {option} cannot be {end!r}"

@@ -52,17 +52,22 @@ def reined_in(distinct: Array, counts: Array) -> Array:
     return np.where(counts >= POPULAR, distinct, np.clip(distinct, lower, upper))
 
 
-def sentinels(amounts: Array, counts: Array) -> list[int]:
-    """Which sorted values stand for "unknown": a popular extreme far from the rest, such as -200 or 999."""
+def sentinels(amounts: Array, counts: Array, are_dates: bool) -> list[int]:
+    """Which sorted values stand apart: a popular extreme far from the rest, such as -200 or 9999-12-31."""
     found = []
     for end, inward in ((0, 1), (len(amounts) - 1, -1)) if len(amounts) >= 4 else ():
         value = amounts[end]
         rest = amounts[1:] if end == 0 else amounts[:-1]
         space = abs(amounts[end + inward] - value)
-        usual = np.median(np.diff(rest))
-        odd_sign = value < 0 <= rest[0]
-        nines = re.fullmatch(r"-?9+[789](\.9*)?", f"{value:.15g}") and space > 5 * usual
-        remote = value != 0 and space > 2 * np.ptp(rest)
-        if counts[end] >= POPULAR and ((odd_sign and len(rest) >= 10) or nines or remote):
+        odd_sign = value < 0 <= rest[0] and len(rest) >= 10
+        nines = is_nines(value) and space > 5 * np.median(np.diff(rest))
+        remote = space > 2 * np.ptp(rest)
+        is_apart = remote if are_dates else odd_sign or nines or (remote and value != 0)
+        if counts[end] >= POPULAR and is_apart:
             found.append(end)
     return found
+
+
+def is_nines(value: float) -> bool:
+    """Whether it is such as 99 or 998, by which surveys mean "unknown"."""
+    return bool(re.fullmatch(r"-?9+[789](\.9*)?", f"{value:.15g}"))

@@ -1,5 +1,6 @@
 """Columns of numbers, dates or times."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,7 +53,9 @@ class Numbers(Column):
             words.append("with a weekly rhythm")
         if any(self.declared):
             words.append("periodic" if self.period else "bounded")
-        words += [f"{amount:g} as a code" for amount in self.amounts(np.array(self.sentinels))]
+        for amount in self.amounts(np.array(self.sentinels)):
+            shown = np.datetime64(math.floor(amount), "D") if self.is_temporal else f"{amount:g}"
+            words.append(f"{shown} as a code")
         return ", ".join(words)
 
     @property

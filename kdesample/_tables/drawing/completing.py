@@ -112,7 +112,10 @@ class Completion:
                         self._estimate(batch, count)
                         tick(len(batch) * count)
                 short = self.effective[waiting] < np.minimum(0.8 * counts[waiting], self.enough)
-                waiting = waiting[short & uncertain[waiting] & (counts[waiting] * _GROWTH <= _MOST_PARTICLES)]
+                may_grow = counts[waiting] * _GROWTH <= _MOST_PARTICLES
+                if self.goal == Goal.DRAW:  # one row without a draw would fail them all
+                    may_grow |= self.effective[waiting] == 0
+                waiting = waiting[short & uncertain[waiting] & may_grow]
                 waiting = waiting[np.argsort(self.effective[waiting], kind="stable")]
                 counts[waiting] = np.maximum(counts[waiting] * _GROWTH, self.first)
                 waiting = waiting[counts[waiting].cumsum() <= budget]

@@ -11,6 +11,7 @@ from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.from_native import place_of
 from kdesample._tables.columns.column import Column
 from kdesample._tables.columns.levels import Levels
+from kdesample._tables.columns.limits import is_nines
 from kdesample._tables.columns.numbers import DAY, Numbers
 from kdesample._tables.joint.choices import Among, Choice, Choices, Within
 from kdesample._tables.joint.model import TableModel
@@ -111,6 +112,11 @@ def _options(name: Any, wanted: Any) -> list[Any]:
         raise ValueError(
             f"given takes a value, a slice or a list of those for column {name!r}, not {wanted!r}"
         )
+    if len(set(map(repr, options))) < len(options):
+        raise ValueError(
+            f"given repeats a value for column {name!r}; to allow any of them, list each once, "
+            "and for one new row with each, pass a frame"
+        )
     return options
 
 
@@ -171,7 +177,7 @@ def _slice(column: Column, option: slice) -> tuple[Array, list[Range]]:
     ranges = []
     if isinstance(column, Numbers):
         ranges = _ranges(column, low, high)
-        codes = np.zeros(len(ranges), np.int64)
+        codes = np.array([0] * len(ranges) + _sentinels_between(column, low, high, bool(ranges)), np.int64)
     elif isinstance(column, Levels):
         codes = _levels_between(column, low, high)
     else:
@@ -180,6 +186,20 @@ def _slice(column: Column, option: slice) -> tuple[Array, list[Range]]:
         ends = ["" if end is None else end for end in (option.start, option.stop)]
         raise ValueError(f"column {column.name!r} never has a value in {ends[0]}..{ends[1]}")
     return codes, ranges
+
+
+def _sentinels_between(column: Numbers, low: Cells, high: Cells, has_others: bool) -> list[int]:
+    """Their codes. An open end does not reach one that means "unknown": 65 and over is not 999."""
+    start = _position(column, low, -np.inf)
+    stop = _position(column, high, np.inf)
+    codes = []
+    for code, x in enumerate(column.sentinels, 1):
+        amount = column.amounts(np.array([x]))[0]
+        means_unknown = not column.is_temporal and (amount < 0 or is_nines(amount))
+        is_by_open_end = has_others and np.isinf(start if x < column.bounds[0] else stop)
+        if start <= x <= stop and not (means_unknown and is_by_open_end):
+            codes.append(code)
+    return codes
 
 
 def _levels_between(column: Levels, low: Cells, high: Cells) -> Array:

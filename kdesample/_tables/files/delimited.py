@@ -22,6 +22,7 @@ from kdesample._tables.files.outline import (
     Row,
     find_outline,
     has_own_header,
+    is_total,
     usual_width,
 )
 from kdesample._tables.files.records import Record, as_output, as_text, records, split_cells
@@ -69,7 +70,8 @@ def _copy_rows(source: IO[str], target: IO[str], options: Options) -> tuple[Outl
     head = _without_comments(head, comments, separator, options)
     rows = _parse([text for _, text in head], separator)
     outline = find_outline(rows, [number for number, _ in head], options)
-    return outline, separator, _copy(itertools.chain(head[outline.start :], rest), target, separator)
+    body = itertools.chain(head[outline.start :], rest)
+    return outline, separator, _copy(body, target, separator, rows[outline.start : -1])
 
 
 def _head(rest: Iterator[Record]) -> tuple[list[Record], str | None]:
@@ -106,7 +108,7 @@ def _without_comments(head: list[Record], count: int, separator: str, options: O
     return head[count - (is_row and is_data) :]
 
 
-def _copy(rows: Iterable[Record], target: IO[str], separator: str) -> list[int]:
+def _copy(rows: Iterable[Record], target: IO[str], separator: str, some: list[Row]) -> list[int]:
     """Each row is held back until the next, as the last is left out if it is the only total."""
     numbers = []
     held = ""
@@ -116,7 +118,7 @@ def _copy(rows: Iterable[Record], target: IO[str], separator: str) -> list[int]:
         held = (" ".join(text.split()) if separator == " " else text.rstrip("\n")) + "\n"
         numbers.append(number)
         totals += bool(TOTAL.match(text))
-    if not (totals == 1 and TOTAL.match(held)):
+    if not (totals == 1 and TOTAL.match(held) and is_total(_parse([held], separator)[0], some, numbers[-1])):
         target.write(held)
     return numbers
 

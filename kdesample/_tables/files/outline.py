@@ -104,6 +104,7 @@ def _count_header_rows(rows: list[Row], lines: Sequence[int], options: Options) 
 def _is_subheader(row: Row, body: list[Row], gaps: set[str]) -> bool:
     """Whether it is like no row below it, as a line of units or a survey's second header is."""
     chances = []
+    is_unlike = len(set(filter(None, row))) < _filled(row)  # as a survey's "Response" recurs
     for cell, column in zip(row, itertools.zip_longest(*body, fillvalue=""), strict=False):
         counts = Counter(other.lower() for other in column if other.lower() not in gaps)
         n = counts.total()
@@ -115,12 +116,35 @@ def _is_subheader(row: Row, body: list[Row], gaps: set[str]) -> bool:
             if _is_value(cell):
                 return False
             chances.append((words + 0.01) / n)
+            is_unlike = True
         elif cell.lower() not in counts:
             chances.append((lone + 0.5) / n)  # Good and Turing's chance of a new label
+            is_unlike |= cell.count(" ") > 1 and len(cell) > max(map(len, counts))  # a question
         elif len(counts) > 1:  # an option that can only be ticked has its name in every filled cell
             return False
     telling = [chance for chance in chances if chance < 0.2]
-    return len(telling) > 1 and math.prod(telling) < _UNLIKELY
+    return is_unlike and len(telling) > 1 and math.prod(telling) < _UNLIKELY
+
+
+def is_total(last: Row, body: list[Row], line: int) -> bool:
+    """Whether the only row that is labelled as a total is one. A firm called Total has ordinary numbers."""
+    sizes = [
+        (_size(cell), [_size(other) for other in column if _is_value(other)])
+        for cell, column in zip(last, itertools.zip_longest(*body, fillvalue=""), strict=False)
+        if _is_value(cell)
+    ]
+    is_among_values = 2 * sum(_is_value(row[0]) for row in body) > len(body)
+    is_signed = any(re.match(r"[-(]\d", cell) for row in body for cell in row)  # so a sum may be small
+    is_ordinary = sizes and all(size < max(others, default=0) for size, others in sizes)
+    if is_ordinary and not is_among_values and not is_signed:
+        return False
+    print(f"kdesample: line {line} is taken for a total, and left out", file=sys.stderr)
+    return True
+
+
+def _size(cell: str) -> int:
+    """Roughly, whichever its decimal mark."""
+    return int(re.sub(r"[.,](\d{1,2}|\d{4,})\D*$|\D", "", cell)[:30] or 0)
 
 
 def _first_row(rows: list[Row], width: int) -> int:

@@ -9,7 +9,7 @@ from typing import IO, Any
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.to_native import as_objects
 from kdesample._tables.files.options import Fillings, Opened, Options, has_names, read_columns, unnamed
-from kdesample._tables.files.outline import HEAD, TOTAL, find_outline
+from kdesample._tables.files.outline import HEAD, TOTAL, find_outline, is_total
 from kdesample._tables.text.column import GAP_WORDS
 from kdesample._tables.text.parsing import read_spelled, tidied
 
@@ -18,7 +18,7 @@ _EXACT = 10**15  # a sheet keeps no more digits of a number
 
 
 def read(file: IO[bytes], options: Options) -> Opened:
-    sheet = _sheet(file, options.sheet)
+    sheet, merged = _sheet(file, options.sheet)
     top, left = sheet.start or (0, 0)
     by_line = {
         number: row
@@ -28,11 +28,16 @@ def read(file: IO[bytes], options: Options) -> Opened:
     if not by_line:
         raise ValueError("it is empty")
     lines = list(by_line)
-    head = [[" ".join(str(_whole(cell)).split()) for cell in by_line[number]] for number in lines[:HEAD]]
+    head = [_as_text(by_line[number]) for number in lines[:HEAD]]
     outline = find_outline(head, lines, options)
     lines = lines[outline.start :]
-    if [number for number in lines if TOTAL.match(f"{by_line[number][0]},")] == lines[-1:]:
+    totals = [number for number in lines if TOTAL.match(f"{by_line[number][0]},")]
+    if totals == lines[-1:] and is_total(_as_text(by_line[lines[-1]]), head[outline.start : -1], lines[-1]):
         lines.pop()
+    for (first, j), (last, _) in merged:  # such a cell is that of each of its rows
+        if first + 1 >= lines[0] and first + 1 in by_line and 0 <= j - left < len(head[0]):
+            for number in filter(by_line.__contains__, range(first + 2, last + 2)):
+                by_line[number][j - left] = by_line[first + 1][j - left]
     columns = list(zip(*(by_line[number] for number in lines), strict=True))
     named = outline.columns([column.count("") < len(column) for column in columns])
     places = {name: left + j for j, name in named.items()}
@@ -49,30 +54,44 @@ def read(file: IO[bytes], options: Options) -> Opened:
     return read_columns(names, column, options, partial(_patch, file, sheet.name, lines, places))
 
 
-def _sheet(file: IO[bytes], wanted: str | None) -> Any:
-    """The one that is named or numbered, or else the only visible one that has any cells."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+def _sheet(file: IO[bytes], wanted: str | None) -> tuple[Any, list[Any]]:
+    """The sheet, and the corners of its merged cells."""
+    from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
     try:
         book = CalamineWorkbook.from_filelike(file)
-        names = book.sheet_names
-        if wanted is None:
-            visible = [
-                sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
-            ]
-            sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
-            if len(sheets) > 1:
-                raise ValueError(
-                    f"it has the sheets {[sheet.name for sheet in sheets]}; choose one with --sheet"
-                )
-            return sheets[0] if sheets else book.get_sheet_by_index(0)
-        by_key = {str(number): name for number, name in enumerate(names, 1)}
-        by_key |= {name.strip().casefold(): name for name in names}
-        if wanted.strip().casefold() not in by_key:
-            raise ValueError(f"it has no sheet {wanted!r}; its sheets are {names}")
-        return book.get_sheet_by_name(by_key[wanted.strip().casefold()])
+        name = _only_sheet(book) if wanted is None else _named_sheet(book.sheet_names, wanted)
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        except MergedCellsNotSupported:  # in .ods
+            return book.get_sheet_by_name(name, load_merged_cells=False), []
+        return sheet, sheet.merged_cell_ranges
     except CalamineError as error:
         raise ValueError(f"it is damaged, protected or not a spreadsheet ({error})") from None
+
+
+def _only_sheet(book: Any) -> str:
+    """The name of the one that is visible and has any cells."""
+    from python_calamine import SheetVisibleEnum
+
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    if len(names) > 1:
+        names = [name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height]
+    if len(names) > 1:
+        raise ValueError(f"it has the sheets {names}; choose one with --sheet")
+    return (names or book.sheet_names)[0]
+
+
+def _named_sheet(names: list[str], wanted: str) -> str:
+    by_key = {str(number): name for number, name in enumerate(names, 1)}
+    by_key |= {name.strip().casefold(): name for name in names}
+    if wanted.strip().casefold() not in by_key:
+        raise ValueError(f"it has no sheet {wanted!r}; its sheets are {names}")
+    return by_key[wanted.strip().casefold()]
+
+
+def _as_text(row: Sequence[Any]) -> list[str]:
+    return [" ".join(str(_whole(cell)).split()) for cell in row]
 
 
 def _whole(cell: Any) -> Any:

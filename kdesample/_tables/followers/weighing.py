@@ -111,7 +111,7 @@ def _with_safety(weights: Array, n: int) -> Array:
 
 
 def with_weights(follower: Follower, weights: Array) -> Follower:
-    """The weight of the leaves is shared among the trees. NodeMembers that have none are left out."""
+    """The weight of the leaves is shared among the trees. Members that have none are left out."""
     roots, sizes, _ = follower.members
     n_trees = len(sizes) - len(NODE_SIZES) + 1
     weights = _with_safety(np.where(weights > 1e-4, weights, 0), int(follower.tree.size[0]))

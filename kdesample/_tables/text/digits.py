@@ -13,6 +13,8 @@ _SELF_EVIDENT = ("%Y%m%d", "%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d%H", "%Y%m")
 _ON_REQUEST = ("%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y", "%m%d%y", "%Y")
 _FEWEST = 6  # distinct values; fewer could all be dates by chance
 _NEARLY_ALL = 0.9
+_CODES = re.compile(r"(?i:(?<![a-z])(id|no|nr|ref|key|pin|zip|sku)|code|num(ber)?|phone)$|[a-z](Id|ID|No)$")
+_TIMES = re.compile(r"date|datum|day|time|month|period", re.IGNORECASE)
 
 
 def found_dates(cells: Cells) -> Cells:
@@ -22,13 +24,22 @@ def found_dates(cells: Cells) -> Cells:
     some = np.unique(cells.present[:: len(cells) // 1000 + 1])
     if len(some) < _FEWEST or not np.median(some) >= 190_001:
         return cells
-    for form in _SELF_EVIDENT:
-        dates, is_date = _parsed(some, form)
-        if (
-            is_date & (dates >= np.datetime64("1900")) & (dates < np.datetime64("2100"))
-        ).mean() >= _NEARLY_ALL:
-            return as_dates(cells, form)
-    return cells
+    if _CODES.search(str(cells.name)) and not _TIMES.search(str(cells.name)):
+        return cells
+    form = next((form for form in _SELF_EVIDENT if _are_dates(some, form)), None)
+    return as_dates(cells, form) if form else cells
+
+
+def _are_dates(distinct: Array, form: str) -> bool:
+    dates, is_date = _parsed(distinct, form)
+    is_date &= (dates >= np.datetime64("1900")) & (dates < np.datetime64("2100"))
+    if form == "%Y%m":  # years with weeks or quarters, and postcodes, can look much like this
+        return bool(is_date.all() and (distinct % 100).max() > 4)
+    if is_date.mean() < _NEARLY_ALL:
+        return False
+    # After the date, an order's number counts from 1 each day, as no time of day does.
+    endings = np.unique(distinct % 100 ** (form.count("%") - 3))
+    return not np.array_equal(endings, np.arange(len(endings)) + 1)
 
 
 def requested_dates(cells: Cells) -> Cells:
@@ -47,7 +58,7 @@ def as_dates(cells: Cells, form: str) -> Cells:
         row = int(np.argmax(strays))
         raise ValueError(
             f"column {cells.name!r} is taken for dates, but {cells.objects()[row]!r} at row {row} is none; "
-            "correct it, mark it as a gap, or give the column another kind"
+            "correct it, mark it as a gap (--na, on the command line), or give the column another kind"
         )
     is_number = cells.labels is None and cells.source.spelling is None
     spelling = DateSpelling(form, cells.values.dtype.name if is_number else None)
@@ -81,7 +92,7 @@ def _parsed(numbers: Array, form: str) -> tuple[Array, Array]:
     day = month.astype("M8[D]") + (fields["d"] - 1)
     is_day = (
         (year >= 1500)
-        & (year < 2300)
+        & ((year < 2300) | (year == 9999))  # which stands for no end
         & (fields["m"] >= 1)
         & (fields["m"] <= 12)
         & (day.astype("M8[M]") == month)

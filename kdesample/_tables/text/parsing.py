@@ -70,7 +70,7 @@ def spelled_columns(table: Table, kind_of: Callable[[Any], str | None]) -> list[
         is_labels = (cells.source.is_category and kind != "date") or kind in ("categorical", "placeholder")
         if table.library is not None and not is_labels:  # a file's text has been read already
             cells = read_spelled(cells, Reading())
-        if kind is None:
+        if kind in (None, "auto"):
             cells = found_dates(cells)
         columns.append(requested_dates(cells) if kind == "date" else cells)
     return columns
