@@ -63,6 +63,7 @@ class Mixture(Law):
         n, d = points.shape
         if not n:
             raise ValueError("a mixture needs at least one centre")
+        check.require_matrices(d)
         covariances = check.covariances(covariance, d)
         if sizes is None:
             sizes = [n] if len(covariances) == 1 else [1] * len(covariances)

@@ -22,7 +22,7 @@ from kdesample._tables.cells.filling import filled_with
 from kdesample._tables.cells.from_native import place_of
 from kdesample._tables.cells.table import Table
 from kdesample._tables.cells.to_native import with_columns, write_cells
-from kdesample._tables.columns.kinds import KINDS, REPLACED
+from kdesample._tables.columns.kinds import KINDS, MOST_COLUMNS, REPLACED
 from kdesample._tables.columns.reading import ColumnOptions
 from kdesample._tables.drawing.completing import imputed, log_densities
 from kdesample._tables.drawing.conditions import for_all_rows, for_each_row
@@ -34,7 +34,6 @@ from kdesample._tables.joint.describing import column_notes, node_weights
 from kdesample._tables.joint.model import TableModel
 from kdesample._tables.text.parsing import spelled_columns
 
-MOST_COLUMNS = 200
 _RULES_SHOWN = 20
 
 
@@ -266,6 +265,8 @@ class Synthesizer(Saved):
             condition = for_all_rows(self._model, {} if given is None else given)
         else:
             raise TypeError(f"given must be a dict or a frame, not {type(given).__name__}")
+        if method == "sobol":  # which is drawn in one piece
+            check.sample_size(n, 3 * len(self._model.columns))
         pieces = sample_cells(self._model, condition, n, method, eps, np.random.default_rng(rng), draw)
         return (Table(columns, self._library) for columns in pieces)
 

@@ -96,5 +96,5 @@ def test_it_outlives_its_workers():
 
 
 def test_only_models_can_be_distributed():
-    with pytest.raises(TypeError, match="fitted KDE or a Mixture"):
+    with pytest.raises(TypeError, match="fitted KDE, a Mixture or a Synthesizer"):
         ks.Distributed(ks.targets.Banana(), client=None)

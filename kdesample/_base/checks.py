@@ -152,6 +152,17 @@ def require_memory(n_floats: float, what: str, advice: str) -> None:
         raise MemoryError(f"{what} would take {sizes}; {advice}")
 
 
+def require_matrices(d: int) -> None:
+    """A model holds some matrices with a row and a column for each of the data's columns."""
+    require_memory(10.0 * d * d, f"a model of {d:,} columns", "use fewer, such as the principal components")
+
+
+def at_most(value: int, most: int, what: str) -> int:
+    if value > most:
+        raise ValueError(f"{value:,} {what} are over the limit of {most:,}")
+    return value
+
+
 def sample_size(n: Any, d: int) -> int:
     require_memory(count(n, "n") * (d + 1.0), f"{n:,} samples", "draw them in smaller batches")
     return int(n)

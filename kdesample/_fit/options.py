@@ -17,6 +17,7 @@ from kdesample._fit.rows import Rows, varying_columns
 from kdesample._fit.score_matching import REFINEMENT, match_scores
 from kdesample._folding.fold import Fold
 
+_MOST_BANDWIDTHS = 1000
 _LEAST_SPARE = 1e-9  # about twice the weight that is not on the heaviest row
 
 
@@ -36,6 +37,7 @@ def fit_rows(
     if fold is not None:
         values = fold.unwrapped(values)
     _require_enough_rows(values, weights, bandwidth, covariance)
+    check.require_matrices(values.shape[1])
     bandwidths = _bandwidths(bandwidth, values, weights)
     if fold is not None and bandwidths is not None and not bandwidths.all():
         raise ValueError(
@@ -106,6 +108,7 @@ def _bandwidths(bandwidth: Any, values: Array, weights: Array) -> Array | None:
     listed = np.atleast_1d(bandwidth)
     if listed.ndim > 1 or not len(listed):
         raise ValueError(f"bandwidth must be a name, a number or a list of numbers, not {bandwidth!r}")
+    check.at_most(len(listed), _MOST_BANDWIDTHS, "bandwidths")
     return np.array([check.deviation(value, "bandwidth") for value in listed.tolist()])
 
 

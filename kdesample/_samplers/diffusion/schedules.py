@@ -14,6 +14,8 @@ import numpy as np
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data
 
+_MOST_STEPS = 1_000_000
+
 
 class Scaling(NamedTuple):
     time: Callable[[float], float]  # of a noise level
@@ -54,7 +56,7 @@ def schedule_of(
     check.choice(schedule, "schedule", _SCALINGS)
     scaling = _SCALINGS[schedule] if top == math.inf else EXPLODING
     if n_steps is not None:
-        n_steps = check.count(n_steps, "n_steps", 1)
+        n_steps = check.at_most(check.count(n_steps, "n_steps", 1), _MOST_STEPS, "steps")
     if not top:
         return Schedule(np.zeros(1), scaling)
     if top < math.inf:  # the state then keeps its noise, which the steps must follow from the very start

@@ -13,6 +13,7 @@ from kdesample._tables.identities.judging import identifying_form
 KINDS = ("continuous", "integer", "date", "categorical", "placeholder")
 REPLACED = ("placeholder", "pseudonym")
 MOST_LEVELS = 1000
+MOST_COLUMNS = 200
 
 
 def form_to_replace(cells: Cells, kind: str | None) -> Form | None:

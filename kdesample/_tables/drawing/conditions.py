@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kdesample._base import checks as check
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.from_native import place_of
@@ -18,6 +19,7 @@ from kdesample._tables.joint.model import TableModel
 from kdesample._tables.rules.constraints import Constraint
 from kdesample._tables.rules.formulas import Formula
 
+_MOST_LISTED = 10_000
 _MOST_RANGES = 100  # of one column, after joining neighbours
 
 Range = tuple[float, float]  # of positions
@@ -103,6 +105,8 @@ def _checked(model: TableModel, condition: Condition) -> Condition:
 
 def _options(name: Any, wanted: Any) -> list[Any]:
     is_one = isinstance(wanted, str) or not isinstance(wanted, Collection) or getattr(wanted, "ndim", 1) == 0
+    if not is_one:
+        check.at_most(len(wanted), _MOST_LISTED, f"values given for column {name!r}")
     options = [wanted[()] if isinstance(wanted, np.ndarray) else wanted] if is_one else list(wanted)
     if not options:
         raise ValueError(f"given allows nothing for column {name!r}")

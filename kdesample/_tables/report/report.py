@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from kdesample._base import checks as check
 from kdesample._base.atomic import File, replacing
 from kdesample._base.types import Array, Data
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.table import Table
 from kdesample._tables.columns.column import Column
 from kdesample._tables.columns.groups import one_row_each, people_of
+from kdesample._tables.columns.kinds import MOST_COLUMNS
 from kdesample._tables.columns.levels import Levels
 from kdesample._tables.columns.reading import ColumnOptions, read_columns
 from kdesample._tables.report.breaches import Breach, broken_rules, real_identifiers
@@ -75,6 +77,7 @@ class Report:
         rng = np.random.default_rng(0)
         if len(tables[0]) < 2 or not all(map(len, tables)):
             raise ValueError("a report needs 2 real rows, and a row in each other table")
+        check.at_most(len(tables[1].names), MOST_COLUMNS, "columns")
         real, *others = (
             _matched(table, tables[1].names, what, rng) for table, what in zip(tables, _TABLES, strict=False)
         )
