@@ -205,3 +205,11 @@ def test_a_lookups_exceptions_never_land_on_its_own_level():
     table = pd.DataFrame({"town": [f"t{k}" for k in town], "north": (town < 15) ^ (np.arange(N) % 127 == 0)})
     new = ks.Synthesizer().fit(table).sample(100_000, rng=0)
     assert (new.north != (new.town.str[1:].astype(int) < 15)).mean() == pytest.approx(48 / N, rel=0.15)
+
+
+@pytest.mark.parametrize("n", [60, 600])
+def test_a_rule_that_cannot_be_solved_for_a_column_is_kept_by_rejection(n):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(4 * n, 2)), columns=["a", "b"])
+    rule = "a * a + a * b + b * b > 0.5"  # a hole, which smoothing would fill
+    new = ks.Synthesizer(rules=[rule]).fit(table.query(rule)[:n]).sample(3000, rng=0)
+    assert new.eval(rule).all()
