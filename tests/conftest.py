@@ -10,6 +10,10 @@ from hypothesis import HealthCheck, settings
 
 from kdesample._cli import main
 
+# For the workers and their children. BLAS threads wait by spinning, which slows the other worker by a third.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 pytest.register_assert_rewrite("truth")
 settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

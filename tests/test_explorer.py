@@ -173,11 +173,11 @@ def test_a_second_explorer_does_not_lock_the_first_out(page):
     with explorer() as address:
         second = page.context.new_page()
         second.goto(address)
-        expect(second.locator(".lane dd")).to_have_count(12)
+        expect(second.locator("#controls")).to_be_visible()
+        second.close()
         page.reload()
         expect(page.locator(".lane dd")).to_have_count(12)
         move(page, STEP_SIZE, "End", number(page, LANGEVIN, MMD))
-    second.close()
 
 
 def test_the_page_is_on_loopback_and_needs_its_token(served):

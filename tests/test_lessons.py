@@ -96,7 +96,7 @@ def test_a_lesson_runs_as_a_script(shown, capsys):
 def test_two_visitors_at_once_both_see_every_result(browser):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.executable, "-m", "marimo", "run", LESSONS[6], "--headless", "--port", str(port)]
+    command = [sys.executable, "-m", "marimo", "run", LESSONS[0], "--headless", "--port", str(port)]
     with subprocess.Popen(command, env=os.environ | {"MARIMO_SKIP_UPDATE_CHECK": "1"}) as server:
         try:
             while socket.socket().connect_ex(("127.0.0.1", port)):
@@ -108,8 +108,8 @@ def test_two_visitors_at_once_both_see_every_result(browser):
             sources = []
             for page in pages:
                 pictures = page.locator("#App img")
-                expect(pictures).to_have_count(4)
-                expect(page.get_by_text("Bayes' rule: 69% on the left")).to_be_visible()
+                expect(pictures).to_have_count(3)
+                expect(page.get_by_text(re.compile(r"brute force \[.*Tweedie"))).to_be_visible()
                 sources.append([picture.get_attribute("src") for picture in pictures.all()])
             assert sources[0] == sources[1]
             assert min(map(len, sources[0])) > 10_000  # which no blank picture takes

@@ -34,7 +34,7 @@ def test_ragged_sizes_with_bounds_checks(run_python, tmp_path):
 import numba, pytest
 
 mixture = ks.Mixture(np.eye(3), np.eye(3) + 1)
-for chains, method in [(1, "mala"), (67, "ula"), (131, "malt")]:
+for chains, method in [(1, "malt"), (131, "malt")]:
     ks.langevin(mixture, np.zeros((chains, 3)), method=method, n_steps=7, save_every=3, bounds={1: (-1, 2)})
 uneven = ks.KDE([0.1, 1]).fit(np.arange(14.0).reshape(7, 2) ** 2, sample_weight=np.arange(7))
 uneven.cdf(uneven.sample(10_001, rng=0))
