@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kdesample._base.hashing import row_hashes
 from kdesample._base.types import Array
 from kdesample._fit.regions import find_regions
 from kdesample._mixture import moments
@@ -45,12 +46,9 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, values: Array, weights: Array) -> "Rows":
-        n, d = values.shape
+        n = len(values)
         varying = varying_columns(values)
-        multipliers = np.random.default_rng(0).integers(2**63, size=d, dtype=np.uint64) * 2 + 1
-        bits = (values + 0.0).view(np.uint64)
-        hashes = (bits ^ bits >> 29) @ multipliers
-        _, firsts, copies = np.unique(hashes, return_index=True, return_inverse=True)
+        _, firsts, copies = np.unique(row_hashes(values.T), return_index=True, return_inverse=True)
         gaps = [np.diff(np.unique(column)) for column in values.T]
         spacings = np.array([np.median(gap) if len(gap) else 0 for gap in gaps])
         rounded = np.array([len(gap) + 1 < 0.9 * len(firsts) for gap in gaps])
@@ -102,13 +100,14 @@ class Rows(NamedTuple):
 
         About `most` rows are held out in all: on larger data there are fewer folds, and then smaller ones.
         """
-        labels, group = np.unique(self.groups, return_inverse=True)
-        if len(labels) < 2:
+        is_used = np.bincount(self.groups) > 0
+        n_groups = int(is_used.sum())
+        if n_groups < 2:
             yield self, self  # nothing can be held out
             return
-        distinct = len(np.unique(self.originals))
-        count = min(max(count, distinct // most), len(labels))
-        fold_of = (rng.permutation(len(labels)) % count)[group]
+        distinct = int(np.count_nonzero(np.bincount(self.originals)))
+        count = min(max(count, distinct // most), n_groups)
+        fold_of = (rng.permutation(n_groups) % count)[(is_used.cumsum() - 1)[self.groups]]
         for fold in range(min(max(round(count * most / distinct), 1), count)):
             held_out = self.take(np.flatnonzero(fold_of == fold))
             yield self.take(np.flatnonzero(fold_of != fold)), held_out.at_most(2 * most, rng)

@@ -66,7 +66,10 @@ def transport(
     mixture = law
     rng = np.random.default_rng(rng)
     plan = DiffusionPlan(
-        method == "sde", "white", correctors=2 * (method == "langevin"), refinement=_REFINEMENT
+        stochastic=method == "sde",
+        units="white",
+        correctors=2 if method == "langevin" else 0,
+        refinement=_REFINEMENT,
     )
     if Floor.of(eps).needs_density:  # which is that of the whole mixture
         return finish(diffuse(mixture, z[:, :-1], plan, eps, rng)).samples

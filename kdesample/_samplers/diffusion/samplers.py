@@ -76,7 +76,7 @@ def probability_flow(
     >>> probability_flow(normal, [-1.0, 0.0, 1.0]).samples.round(3).ravel()  # the quantile map
     array([ 8., 10., 12.])
     """
-    plan = DiffusionPlan(False, "standard", schedule, solver, n_steps, correctors)
+    plan = DiffusionPlan(schedule=schedule, solver=solver, n_steps=n_steps, correctors=correctors)
     return diffuse(target, z, plan, eps, rng, save_every, sigma)
 
 
@@ -104,7 +104,9 @@ def reverse_sde(
     -------
     Run
     """
-    plan = DiffusionPlan(True, "standard", schedule, solver, n_steps, correctors)
+    plan = DiffusionPlan(
+        stochastic=True, schedule=schedule, solver=solver, n_steps=n_steps, correctors=correctors
+    )
     return diffuse(target, z, plan, eps, rng, save_every, sigma)
 
 

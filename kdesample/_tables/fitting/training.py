@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from kdesample._base.hashing import row_hashes
 from kdesample._base.types import Array
 from kdesample._tables.columns.groups import count_sharers
 from kdesample._tables.columns.limits import POPULAR
@@ -27,10 +28,7 @@ def without_copies(variables: Variables, rows: Array, weights: Array) -> tuple[A
     n = rows.shape[1]
     if variables.groups:
         return rows, np.ones(n), weights
-    key = np.zeros(n, np.uint64)
-    for x in rows:
-        bits = np.where(np.isnan(x), np.inf, x + 0.0).view(np.uint64)
-        key = (key ^ key >> 31 ^ bits ^ bits >> 33) * np.uint64(0x9E3779B97F4A7C15)
+    key = row_hashes(rows)
     if np.diff(np.sort(key)).all():
         return rows, np.ones(n), weights
     _, firsts, which, copies = np.unique(key, return_index=True, return_inverse=True, return_counts=True)

@@ -85,20 +85,20 @@ class Response(NamedTuple):
     keys: Array  # each row's level, or the rank of its value
     order: Array  # the rows by key
     spans: Array  # (3, rows): a number's ends on the uniform scale, and a point between them
-    response: Array  # what the ridge predicts
+    scores: Array  # what the ridge predicts
 
     @classmethod
     def of(cls, v: int, scale: Scale, training: Training) -> "Response":
         x = training.rows[v]
         if not training.variables[v].n_levels:
-            return _number_target(v, scale, training)
+            return _number_response(v, scale, training)
         levels = x.astype(np.int32)
         commonest = levels == np.argmax(np.bincount(levels))
         order = np.argsort(levels.astype(np.int16), kind="stable")
         return cls(v, scale, None, levels, order, np.zeros((3, 0)), commonest.astype(float))
 
 
-def _number_target(v: int, scale: Scale, training: Training) -> Response:
+def _number_response(v: int, scale: Scale, training: Training) -> Response:
     column = training.variables.column(v)
     x = training.rows[v]
     ruler = scale.ruler(v, training.variables, training.rows)
@@ -117,13 +117,13 @@ def _number_target(v: int, scale: Scale, training: Training) -> Response:
     marginal = quick_marginal(measured, training.weights, bounds, on_grid)
     low, high = (ndtr(end)[keys] for end in marginal.map.span(*cells)[:2])
     point = low + (high - low) * (np.arange(len(x)) * _GOLDEN % 1)
-    response = ndtri(((low + high) / 2).clip(0.2 / len(x), 1 - 0.2 / len(x)))
+    scores = ndtri(((low + high) / 2).clip(0.2 / len(x), 1 - 0.2 / len(x)))
     keys = keys.astype(np.int32)
-    return Response(v, scale, marginal, keys, np.argsort(keys), np.array([low, high, point]), response)
+    return Response(v, scale, marginal, keys, np.argsort(keys), np.array([low, high, point]), scores)
 
 
 def grow_follower(
-    target: Response, inputs: Inputs, training: Training, used: Array, n_trees: int = 1
+    response: Response, inputs: Inputs, training: Training, used: Array, n_trees: int = 1
 ) -> Follower:
     """On the rows that the mask `used` marks, and with equal weights for its members.
 
@@ -132,8 +132,8 @@ def grow_follower(
     """
     encoding = training.encoding
     features = training.features
-    ridge = fit_ridge(features, inputs.of_ridge, np.flatnonzero(used), target.response)
-    rows = target.order[used[target.order]]
+    ridge = fit_ridge(features, inputs.of_ridge, np.flatnonzero(used), response.scores)
+    rows = response.order[used[response.order]]
     prediction = ridge.predict(features)[rows]
     encoder = Encoder.of(prediction)
     bins = np.empty((len(rows), len(inputs.of_tree) + 1), np.uint16)
@@ -143,13 +143,13 @@ def grow_follower(
     nominal = np.array([*(encoding.n_levels(feature) > 0 for feature in inputs.of_tree), False])
 
     def grown(own: Array) -> Grown:
-        keys = target.keys[rows[own]]
+        keys = response.keys[rows[own]]
         weights = training.weights[rows[own]]
-        tree, by_leaf, start = grow(bins[own], n_bins, nominal, keys, target.marginal is not None, weights)
+        tree, by_leaf, start = grow(bins[own], n_bins, nominal, keys, response.marginal is not None, weights)
         tree.feature[:] = np.r_[inputs.of_tree, len(encoding), -1][tree.feature]
-        if target.marginal is None:
+        if response.marginal is None:
             return tree, fit_level_laws(tree, by_leaf, start, keys, weights)
-        low, high, point = target.spans.take(rows[own], axis=1)
+        low, high, point = response.spans.take(rows[own], axis=1)
         return tree, fit_number_laws(
             tree, by_leaf, start, RowSpans(keys, low, high, point, prediction[own], weights)
         )
@@ -159,5 +159,5 @@ def grow_follower(
     members = NodeMembers(
         np.r_[np.zeros(len(NODE_SIZES), np.int64), roots[1:]], sizes, np.full(len(sizes), 1 / len(sizes))
     )
-    quantiles = target.marginal.map if target.marginal else None
-    return Follower(target.variable, target.scale, quantiles, ridge, encoder, forest, laws, members)
+    quantiles = response.marginal.map if response.marginal else None
+    return Follower(response.variable, response.scale, quantiles, ridge, encoder, forest, laws, members)

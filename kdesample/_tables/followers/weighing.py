@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
 
 
 def weigh_members(
-    target: Response,
+    response: Response,
     inputs: Inputs,
     training: Training,
     allowed: Allowed,
@@ -38,12 +38,12 @@ def weigh_members(
     rng: np.random.Generator,
 ) -> Verdict:
     """Hold out each of the first `folds` folds in turn. `allowed` is what rules leave open in each row."""
-    x = training.rows[target.variable]
+    x = training.rows[response.variable]
     fold_of = np.arange(len(x)) % FOLDS
     held_out = [np.flatnonzero(fold_of == fold) for fold in range(folds)]
     laws = []
     for fold, which in enumerate(held_out):
-        follower = grow_follower(target, inputs, training, fold_of != fold)
+        follower = grow_follower(response, inputs, training, fold_of != fold)
         laws.append(follower.at(training.variables, training.rows, training.features, which))
     rows = np.concatenate(held_out)
     seen = np.concatenate([law.densities(x[which]) for law, which in zip(laws, held_out, strict=True)])
@@ -61,7 +61,7 @@ def weigh_members(
     likelihood = robust_mean(np.log(densities.clip(1e-300)), training.weights[rows], _WORST)
     return Verdict(
         _with_leaves(weights, len(x)) if depends else MARGINAL_ALONE,
-        likelihood - (target.marginal.optimism if target.marginal else 0.0),
+        likelihood - (response.marginal.optimism if response.marginal else 0.0),
         _keeps_the_mode(x[rows], np.concatenate(draws)),
     )
 

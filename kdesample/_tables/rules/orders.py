@@ -59,11 +59,8 @@ def _by_chance(lesser: Array, greater: Array) -> float:
         return 0.0
     by_chance = np.searchsorted(np.sort(greater), lesser).mean() / len(lesser)
     nearest, usual = np.quantile(greater - lesser, [0.01, 0.75])
-    return (
-        float(by_chance)
-        if nearest <= 0.25 * usual or usual < 0.25 * np.std(greater) or by_chance > 0.2
-        else 0.0
-    )
+    binds = nearest <= 0.25 * usual or usual < 0.25 * np.std(greater)
+    return float(by_chance) if binds or by_chance > 0.2 else 0.0
 
 
 def _unlist_implied(rules: RuleSet) -> None:
