@@ -114,8 +114,7 @@ class Synthesizer(Saved):
             raise ValueError("the table has 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required.")
         if len(table) < 2:
             raise ValueError(f"the table needs at least 2 rows, and has {len(table)} sample(s)")
-        if len(columns) > MOST_COLUMNS:
-            raise ValueError(f"the table has {len(columns):,} columns, over the limit of {MOST_COLUMNS}")
+        check.at_most(len(columns), MOST_COLUMNS, "the table", "columns")
         kinds = self.kinds or {}
         bounds = self.bounds or {}
         periodic = self.periodic or {}
@@ -241,9 +240,13 @@ class Synthesizer(Saved):
         return ((piece, piece.draw(self._model)) for piece in pieces)
 
     def _sample(self, n: int | None, given: Any, method: str, eps: Eps, rng: Seed, draw: Draw) -> Data:
-        check.sample_size(n or 0, 3 * len(self._model.columns))
+        self._require_room(n or 0)
         batches = [batch.columns for batch in self._batches(n, given, method, eps, rng, draw)]
         return Table([joined(parts) for parts in zip(*batches, strict=True)], self._library).to_native()
+
+    def _require_room(self, n: int) -> None:
+        """For so many rows in memory at once."""
+        check.sample_size(n, 3 * len(self._model.columns))
 
     def _batches(
         self, n: int | None, given: Any, method: str, eps: Eps, rng: Seed, draw: Draw
@@ -266,7 +269,7 @@ class Synthesizer(Saved):
         else:
             raise TypeError(f"given must be a dict or a frame, not {type(given).__name__}")
         if method == "sobol":  # which is drawn in one piece
-            check.sample_size(n, 3 * len(self._model.columns))
+            self._require_room(n)
         pieces = sample_cells(self._model, condition, n, method, eps, np.random.default_rng(rng), draw)
         return (Table(columns, self._library) for columns in pieces)
 

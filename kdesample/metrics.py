@@ -72,7 +72,8 @@ def sliced_wasserstein(x: Data, y: Data, *, n_directions: int = 128, rng: Seed =
     x, y = _samples(1, x=x, y=y)
     n, d = x.shape
     m = len(y)
-    count = check.at_most(check.count(n_directions, "n_directions", 1), 100_000, "directions")
+    count = check.count(n_directions, "n_directions", 1)
+    check.at_most(count, 100_000, "the distance", "directions")
     directions = np.random.default_rng(rng).standard_normal((count if d > 1 else 1, d))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     # Both quantile functions are constant between these steps, which count in units of 1 / (n m).

@@ -157,9 +157,9 @@ def require_matrices(d: int) -> None:
     require_memory(10.0 * d * d, f"a model of {d:,} columns", "use fewer, such as the principal components")
 
 
-def at_most(value: int, most: int, what: str) -> int:
+def at_most(value: int, most: int, owner: str, things: str) -> int:
     if value > most:
-        raise ValueError(f"{value:,} {what} are over the limit of {most:,}")
+        raise ValueError(f"{owner} has {value:,} {things}, over the limit of {most:,}")
     return value
 
 

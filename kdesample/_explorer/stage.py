@@ -35,11 +35,9 @@ class Stage:
         self.ax = self.canvas.figure.add_axes((0.1, 0.08, 0.89, 0.89))
         for name, start in zip(("xlim", "ylim"), self.corner, strict=False):
             self.ax.set(**{name: (start, start + self.side)})
-        for axis in (
-            self.ax.xaxis,
-            self.ax.yaxis,
-        ):  # the browser writes the names: it has every script's font
-            axis.label.set_visible(False)
+        # The browser writes the columns' names, as it has a font for every script.
+        self.ax.xaxis.label.set_visible(False)
+        self.ax.yaxis.label.set_visible(False)
         self.ax.locator_params(nbins=3)  # each tick takes a millisecond to draw
 
     def field(self, model: ks.KDE, sigma: float, eps: float) -> tuple[str, str]:

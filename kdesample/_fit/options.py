@@ -108,7 +108,7 @@ def _bandwidths(bandwidth: Any, values: Array, weights: Array) -> Array | None:
     listed = np.atleast_1d(bandwidth)
     if listed.ndim > 1 or not len(listed):
         raise ValueError(f"bandwidth must be a name, a number or a list of numbers, not {bandwidth!r}")
-    check.at_most(len(listed), _MOST_BANDWIDTHS, "bandwidths")
+    check.at_most(len(listed), _MOST_BANDWIDTHS, "bandwidth", "values")
     return np.array([check.deviation(value, "bandwidth") for value in listed.tolist()])
 
 

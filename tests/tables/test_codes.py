@@ -46,6 +46,12 @@ def test_digit_dates_take_bounds_in_either_form(kinds, bounds):
     assert pd.to_datetime(new.astype(str), format="%Y%m%d").between("2024-01-10", "2024-06-10").all()
 
 
+def test_a_bare_year_is_a_bound():
+    assert (
+        fitted("day", DAYS[:30], bounds={"day": ("2024", "2025")}).sample(1000, rng=0).day.min().year == 2024
+    )
+
+
 @pytest.mark.parametrize(("form", "never"), [("%Y%m%d", "99991231"), ("%Y-%m-%d", "9999-12-31")])
 def test_a_date_for_no_end_comes_back_as_it_is(form, never, tmp_path):
     fitted("until", [*DAYS.strftime(form), *[never] * 50]).save(tmp_path / "model.npz")

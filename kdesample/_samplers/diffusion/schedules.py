@@ -56,7 +56,7 @@ def schedule_of(
     check.choice(schedule, "schedule", _SCALINGS)
     scaling = _SCALINGS[schedule] if top == math.inf else EXPLODING
     if n_steps is not None:
-        n_steps = check.at_most(check.count(n_steps, "n_steps", 1), _MOST_STEPS, "steps")
+        n_steps = check.at_most(check.count(n_steps, "n_steps", 1), _MOST_STEPS, "the schedule", "steps")
     if not top:
         return Schedule(np.zeros(1), scaling)
     if top < math.inf:  # the state then keeps its noise, which the steps must follow from the very start

@@ -1,6 +1,7 @@
 """Build a column's model from its cells: its levels, or its rounding and bounds."""
 
 import math
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -77,10 +78,7 @@ def _source_to_keep(cells: Cells, kind: str) -> SourceType:
 def _levels(cells: Cells, source: SourceType) -> Levels:
     """In order of appearance."""
     values, firsts = np.unique(cells.present, return_index=True)
-    if len(values) > MOST_LEVELS:
-        raise ValueError(
-            f"column {cells.name!r} has {len(values):,} levels, over the limit of {MOST_LEVELS:,}"
-        )
+    check.at_most(len(values), MOST_LEVELS, f"column {cells.name!r}", "levels")
     values = values[np.argsort(firsts)]
     labels = None
     if cells.labels is not None:
@@ -226,7 +224,8 @@ def _ends(column: Numbers, pair: Any, option: str) -> tuple[float, float]:
     """A pair of values as positions. For bounds, None is no bound."""
 
     def position(end: Any) -> float:
-        end = np.datetime64(end) if column.kind == "date" and isinstance(end, str) and "-" in end else end
+        if column.kind == "date" and isinstance(end, str) and not re.fullmatch(r"\d{5,}", end):
+            end = np.datetime64(end)  # which takes a bare year or month, but 20240131 for a year too
         try:
             return float(column.positions(column.parsed(Cells.of_objects(column.name, [end])))[0])
         except ValueError:

@@ -106,7 +106,7 @@ def _checked(model: TableModel, condition: Condition) -> Condition:
 def _options(name: Any, wanted: Any) -> list[Any]:
     is_one = isinstance(wanted, str) or not isinstance(wanted, Collection) or getattr(wanted, "ndim", 1) == 0
     if not is_one:
-        check.at_most(len(wanted), _MOST_LISTED, f"values given for column {name!r}")
+        check.at_most(len(wanted), _MOST_LISTED, "given", f"values for column {name!r}")
     options = [wanted[()] if isinstance(wanted, np.ndarray) else wanted] if is_one else list(wanted)
     if not options:
         raise ValueError(f"given allows nothing for column {name!r}")

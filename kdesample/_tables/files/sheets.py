@@ -34,10 +34,7 @@ def read(file: IO[bytes], options: Options) -> Opened:
     totals = [number for number in lines if TOTAL.match(f"{by_line[number][0]},")]
     if totals == lines[-1:] and is_total(_as_text(by_line[lines[-1]]), head[outline.start : -1], lines[-1]):
         lines.pop()
-    for (first, j), (last, _) in merged:  # such a cell is that of each of its rows
-        if first + 1 >= lines[0] and first + 1 in by_line and 0 <= j - left < len(head[0]):
-            for number in filter(by_line.__contains__, range(first + 2, last + 2)):
-                by_line[number][j - left] = by_line[first + 1][j - left]
+    _fill_merged({number: by_line[number] for number in lines}, merged, left)
     columns = list(zip(*(by_line[number] for number in lines), strict=True))
     named = outline.columns([column.count("") < len(column) for column in columns])
     places = {name: left + j for j, name in named.items()}
@@ -54,32 +51,43 @@ def read(file: IO[bytes], options: Options) -> Opened:
     return read_columns(names, column, options, partial(_patch, file, sheet.name, lines, places))
 
 
+def _fill_merged(by_line: dict[int, list[Any]], merged: list[Any], left: int) -> None:
+    """A cell that is merged down belongs to each of its rows. `merged` counts from 0, and lines from 1."""
+    for (first, column), (last, _) in merged:
+        source = by_line.get(first + 1, [])
+        j = column - left
+        if 0 <= j < len(source):
+            for number in by_line.keys() & range(first + 2, last + 2):
+                by_line[number][j] = source[j]
+
+
 def _sheet(file: IO[bytes], wanted: str | None) -> tuple[Any, list[Any]]:
-    """The sheet, and the corners of its merged cells."""
-    from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
+    """The one that is wanted, or else the only visible one with any cells; and its merged cells' corners."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         book = CalamineWorkbook.from_filelike(file)
-        name = _only_sheet(book) if wanted is None else _named_sheet(book.sheet_names, wanted)
-        try:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-        except MergedCellsNotSupported:  # in .ods
-            return book.get_sheet_by_name(name, load_merged_cells=False), []
-        return sheet, sheet.merged_cell_ranges
+        if wanted is not None:
+            return _loaded(book, _named_sheet(book.sheet_names, wanted))
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        loaded = (_loaded(book, name) for name in visible)
+        filled = [(sheet, merged) for sheet, merged in loaded if sheet.height]
+        if len(filled) > 1:
+            names = [sheet.name for sheet, _ in filled]
+            raise ValueError(f"it has the sheets {names}; choose one with --sheet")
+        return filled[0] if filled else _loaded(book, book.sheet_names[0])
     except CalamineError as error:
         raise ValueError(f"it is damaged, protected or not a spreadsheet ({error})") from None
 
 
-def _only_sheet(book: Any) -> str:
-    """The name of the one that is visible and has any cells."""
-    from python_calamine import SheetVisibleEnum
+def _loaded(book: Any, name: str) -> tuple[Any, list[Any]]:
+    from python_calamine import MergedCellsNotSupported
 
-    names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    if len(names) > 1:
-        names = [name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height]
-    if len(names) > 1:
-        raise ValueError(f"it has the sheets {names}; choose one with --sheet")
-    return (names or book.sheet_names)[0]
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # in .ods
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges
 
 
 def _named_sheet(names: list[str], wanted: str) -> str:

@@ -77,7 +77,7 @@ class Report:
         rng = np.random.default_rng(0)
         if len(tables[0]) < 2 or not all(map(len, tables)):
             raise ValueError("a report needs 2 real rows, and a row in each other table")
-        check.at_most(len(tables[1].names), MOST_COLUMNS, "columns")
+        check.at_most(len(tables[1].names), MOST_COLUMNS, "the synthetic table", "columns")
         real, *others = (
             _matched(table, tables[1].names, what, rng) for table, what in zip(tables, _TABLES, strict=False)
         )
