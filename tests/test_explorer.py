@@ -59,11 +59,14 @@ def served(browser):
 
 @pytest.fixture
 def page(served):
-    """The page with every control at its default."""
+    """The page with every control at its default, once all of it has arrived."""
     page, _ = served
     page.set_viewport_size({"width": 1280, "height": 720})
     page.reload()
+    expect(page.get_by_role("combobox")).to_have_count(3)
+    expect(page.get_by_role("slider")).to_have_count(5)
     expect(page.locator(".lane dd")).to_have_count(12)
+    expect(page.locator("#field img")).to_be_visible()
     return page
 
 
@@ -126,11 +129,14 @@ def count_pixels(png, colour):
 
 
 def test_a_dropped_point_is_played_from_where_it_fell(page):
+    at_the_end = number(page, FLOW, MMD).inner_text()
     canvas = page.locator(".lane canvas").nth(FLOW)
     canvas.click(position={"x": 40, "y": 50})
-    expect(page.locator("output")).to_have_text(re.compile("^[12]. of 40"))
     page.get_by_role("button", name="Pause").click()
-    expect(page.get_by_role("button", name="Play")).to_be_visible()
+    expect(page.locator("output")).not_to_have_text("40 of 40 scores")
+    page.get_by_role("button", name="Play").click()
+    expect(page.locator("output")).to_have_text("40 of 40 scores")
+    expect(number(page, FLOW, MMD)).to_have_text(at_the_end)  # so Python has caught up
     move(page, TIME, "Home", number(page, FLOW, MMD))
     for lane in (LANGEVIN, SDE, FLOW):
         picture = Image.open(io.BytesIO(page.locator(".lane canvas").nth(lane).screenshot()))
@@ -142,11 +148,8 @@ def test_a_dropped_point_is_played_from_where_it_fell(page):
 def test_a_drawing_becomes_the_data(page):
     page.get_by_role("combobox").first.select_option("Draw your own")
     expect(page.locator("#notice")).to_contain_text("Drag on the pad")
-    box = page.locator("#pad").bounding_box()
-    page.mouse.move(box["x"] + 40, box["y"] + 90)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 180, box["y"] + 200, steps=50)
-    page.mouse.up()
+    pad = page.locator("#pad .dd-scatter-svg")  # which loads after the notice; `drag_to` waits for it
+    pad.drag_to(pad, source_position={"x": 30, "y": 30}, target_position={"x": 150, "y": 150}, steps=50)
     expect(page.locator("#summary")).to_contain_text(re.compile(r"\b[34]\d standardized rows"))
     expect(page.locator(".lane dd")).to_have_count(12)
 
