@@ -89,3 +89,25 @@ def test_digits_that_are_not_dates():
     table.loc[4, "a"] = 20240231
     with pytest.raises(ValueError, match="20240231 at row 4"):
         ks.Synthesizer().fit(table)
+
+
+@pytest.mark.parametrize("cell", [np.zeros(3), np.zeros(1), pd.Series([1, 2]), [], (), {}, set(), b""])
+def test_a_cell_that_holds_many_values_is_refused(cell):
+    cells = pd.Series([cell, *WORDS[1:]], dtype=object)
+    with pytest.raises(TypeError, match=f"column 'odd' has a {type(cell).__name__}; leave it out"):
+        ks.Synthesizer().fit(pd.DataFrame({"x": X, "odd": cells}))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("pair", "cause"),
+    [
+        ((datetime.datetime(2024, 1, 1), datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC)), "a zone"),
+        ((datetime.date(2024, 1, 1), pd.Timestamp(1, tz="Asia/Tokyo")), "a zone"),
+        ((datetime.time(9), datetime.timedelta(hours=30)), "times of day and durations"),
+    ],
+)
+def test_times_that_cannot_be_compared_are_refused(pair, cause, order):
+    cells = pd.Series(pair[::order] * 20, dtype=object)
+    with pytest.raises(ValueError, match=f"column 'when' mixes .*{cause}"):
+        ks.Synthesizer().fit(pd.DataFrame({"x": X, "when": cells}))

@@ -40,33 +40,18 @@ class Cells:
             places = {label: code for code, label in enumerate(dict.fromkeys(objects))}
             values = np.fromiter(map(places.__getitem__, objects), np.int64, len(objects))
             return cls(name, values, np.zeros(len(values), bool), list(places))
+        _refuse_collections(name, objects)
         missing = np.fromiter(map(_is_gap, objects), bool, len(objects))
         present = [value for value, gap in zip(objects, missing, strict=True) if not gap]
-        if (dtype := _shared_dtype(present)) is None:
-            if odd := next(
-                (x for x in present if isinstance(x, Collection) and not isinstance(x, str)), None
-            ):
-                raise TypeError(
-                    f"each cell of the argument must be a string, a number or a date, but column {name!r} "
-                    f"has a {type(odd).__name__}; leave it out"
-                )
+        dtype = _shared_dtype(present)
+        if dtype is None:
             codes: dict[str, int] = {}
             values = np.zeros(len(missing), np.int64)
             values[~missing] = [codes.setdefault(str(value), len(codes)) for value in present]
             return cls(name, values, missing, list(codes))
         source = SourceType()
-        if dtype.endswith("[us]") and any(map(_has_nanoseconds, present)):
-            present = [np.asarray(getattr(value, "asm8", value)) for value in present]  # pandas' are in UTC
-            source = SourceType(
-                zone="UTC" if getattr(objects[int(np.argmin(missing))], "tzinfo", None) else None
-            )
-            dtype = dtype.replace("us", "ns")
-        elif isinstance(present[0], datetime.time):
-            present = list(map(_since_midnight, present))
-            source = SourceType(clock=True)
-        elif getattr(present[0], "tzinfo", None):
-            present = [moment.astimezone(datetime.UTC).replace(tzinfo=None) for moment in present]
-            source = SourceType(zone="UTC")
+        if dtype.endswith("[us]"):
+            present, dtype, source = _plain_times(name, present, dtype)
         values = np.zeros(len(missing), dtype)
         values[~missing] = present
         return cls(name, values, missing, source=source)
@@ -97,9 +82,8 @@ class Cells:
         source = replace(self.source, zone=None, clock=False, spelling=None)
         labels = self.source.spelling.write(distinct)
         if number_type := getattr(self.source.spelling, "number_type", None):
-            return Cells(
-                self.name, np.array(labels, np.int64).astype(number_type)[which], self.missing, None, source
-            )
+            digits = np.array(labels, np.int64).astype(number_type)
+            return Cells(self.name, digits[which], self.missing, None, source)
         return Cells(self.name, which, self.missing, labels, source)
 
     def stored(self) -> "Cells":
@@ -131,9 +115,21 @@ def joined(parts: Sequence[Cells]) -> Cells:
     return replace(parts[0], values=np.concatenate(values), missing=missing, labels=labels)
 
 
+def _refuse_collections(name: Any, objects: Sequence[Any]) -> None:
+    for kind in dict.fromkeys(map(type, objects)):
+        if issubclass(kind, Collection) and not issubclass(kind, str | type(np.ma.masked)):
+            raise TypeError(
+                f"each cell of the argument must be a string, a number or a date, but column {name!r} "
+                f"has a {kind.__name__}; leave it out"
+            )
+
+
 def _is_gap(value: Any) -> bool:
     """None, or what is not plainly equal to itself: NaN, NaT and pandas' NA."""
-    return value is None or not ((same := value == value) is True or same is np.True_)
+    if value is None:
+        return True
+    same = value == value
+    return same is not True and same is not np.True_
 
 
 def _shared_dtype(objects: Sequence[Any]) -> str | None:
@@ -145,6 +141,30 @@ def _shared_dtype(objects: Sequence[Any]) -> str | None:
             overflows = dtype == "int64" and not -(2**63) <= min(objects) <= max(objects) < 2**63
             return None if overflows else dtype
     return None
+
+
+def _plain_times(name: Any, times: list[Any], dtype: str) -> tuple[list[Any], str, SourceType]:
+    """Moments, durations or times of day as NumPy can hold them; their dtype; and what they were."""
+    clock = _all_or_none(
+        name, [isinstance(time, datetime.time) for time in times], "times of day and durations"
+    )
+    if clock:
+        return list(map(_since_midnight, times)), dtype, SourceType(clock=True)
+    has_zone = [getattr(time, "tzinfo", None) is not None for time in times]
+    zoned = _all_or_none(name, has_zone, "times with a zone and without one")
+    source = SourceType(zone="UTC" if zoned else None)
+    if any(map(_has_nanoseconds, times)):
+        exact = [np.asarray(getattr(time, "asm8", time)) for time in times]  # pandas' are in UTC
+        return exact, dtype.replace("us", "ns"), source
+    if zoned:
+        times = [time.astimezone(datetime.UTC).replace(tzinfo=None) for time in times]
+    return times, dtype, source
+
+
+def _all_or_none(name: Any, flags: list[bool], mixture: str) -> bool:
+    if any(flags) != all(flags):
+        raise ValueError(f"column {name!r} mixes {mixture}; convert it to one kind")
+    return flags[0]
 
 
 def _has_nanoseconds(value: Any) -> bool:
