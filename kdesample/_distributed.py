@@ -33,9 +33,9 @@ class Distributed:
     """
 
     def __new__(cls, model: Any, client: Any) -> Any:
-        return (
-            _DistributedSynthesizer(model, client) if isinstance(model, Synthesizer) else super().__new__(cls)
-        )
+        if isinstance(model, Synthesizer):
+            return _DistributedSynthesizer(model, client)
+        return super().__new__(cls)
 
     def __init__(self, model: Any, client: Any) -> None:
         target = as_target(model)

@@ -231,7 +231,8 @@ def covariances(values: Data, d: int, name: str = "covariance") -> Array:
     """A variance, a matrix or a stack of matrices, as a stack. Rows and columns of zeros are allowed."""
     array = floats(values, name)
     require_finite(array, name)
-    stack = array * np.eye(d)[None] if array.ndim == 0 else array[None] if array.ndim == 2 else array
+    matrices = array * np.eye(d) if array.ndim == 0 else array
+    stack = matrices[None] if matrices.ndim == 2 else matrices
     if stack.shape[1:] != (d, d) or not len(stack):
         raise ValueError(f"{name} has shape {array.shape}, but needs ({d}, {d}) for data with {d} columns")
     deviations = np.sqrt(np.abs(stack.diagonal(0, 1, 2)))

@@ -110,12 +110,11 @@ def impute(arguments: Namespace) -> None:
     check_output(arguments.output, arguments.table)
     form = input_format(arguments.table)
     is_patch = form.is_text if arguments.output == "-" else output_format(arguments.output) is form
-    needed = (
-        [*arguments.columns, *filter(None, [arguments.weight])] if is_patch and arguments.columns else None
-    )
-    with opened(
-        table_path(arguments), replace(reading_options(arguments), columns=None, needed=needed)
-    ) as file:
+    needed = None
+    if is_patch and arguments.columns:
+        needed = [*arguments.columns, *filter(None, [arguments.weight])]
+    options = replace(reading_options(arguments), columns=None, needed=needed)
+    with opened(table_path(arguments), options) as file:
         table = Table(file.columns)
         model = fitted_model(table, arguments)
         columns = arguments.columns and [

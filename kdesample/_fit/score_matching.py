@@ -16,6 +16,7 @@ from kdesample._folding.folded import folded
 from kdesample._kernels.space import factors_of
 
 REFINEMENT = 3  # how many times finer than usual the ladder is
+_FEW_COLUMNS = 3
 _SAMPLE = 30_000
 
 
@@ -62,10 +63,11 @@ def _losses(
         unit = factors_of(shape.unit.covariances)[0] if unit is None else unit
         x = dictionary.points(held_out, rng)
         # The divergence is exact along the axes, and unbiased along random directions.
-        count = 2 if rows.size <= 10 * _SAMPLE else 1
-        directions = (
-            np.eye(d)[:, None] if d <= 3 else rng.choice([-1, 1], (count, len(x), d)) / np.sqrt(count)
-        )
+        if d <= _FEW_COLUMNS:
+            directions = np.eye(d)[:, None]
+        else:
+            count = 2 if rows.size <= 10 * _SAMPLE else 1
+            directions = rng.choice([-1, 1], (count, len(x), d)) / np.sqrt(count)
         trials.append((shape, x, held_out.weights, directions @ unit.T, unit))
 
     @functools.cache
@@ -88,9 +90,8 @@ def _hyvarinen(
     """`|score|**2 / 2 + divergence` in whitened units, summed over held-out rows, by finite differences."""
     d = x.shape[1]
     # In a few columns, grids make float64 cheap. In more, a longer step bears the noise of float32.
-    dtype, rtol, step = (
-        (np.float64, 1e-8, 1e-3 * bandwidth) if d <= 3 else (np.float32, 1e-5, 0.02 * bandwidth)
-    )
+    dtype, rtol = (np.float64, 1e-8) if d <= _FEW_COLUMNS else (np.float32, 1e-5)
+    step = bandwidth * (1e-3 if d <= _FEW_COLUMNS else 0.02)
     points = np.concatenate([x[None], x + step * directions])
     member = folded(shape.member(bandwidth, dtype, rtol), fold)
     if fold is not None:

@@ -192,9 +192,9 @@ def _choose_knots(candidates: Array, n: int, price: float, stack: Array, knots: 
                 best_distance = distance
                 best_p = p
                 best_q = q
-        gain = (
-            mass * n * (_relative(best_p, best_q) + _relative(1 - best_p, 1 - best_q)) if best >= 0 else 0.0
-        )
+        gain = 0.0
+        if best >= 0:
+            gain = mass * n * (_relative(best_p, best_q) + _relative(1 - best_p, 1 - best_q))
         if gain > price and count + depth >= _MOST_KNOTS:
             return 0
         if gain > price:

@@ -87,12 +87,11 @@ def _operation(emit: Callable[..., Any], arity: int, result: Any = None, functio
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = vector_among(signature.args)
-        operands = [
-            arg
-            if isinstance(kind, Vector)
-            else _broadcast(builder, context.cast(builder, arg, kind, vector.dtype), vector.count)
-            for arg, kind in zip(args, signature.args, strict=True)
-        ]
+        operands = []
+        for arg, kind in zip(args, signature.args, strict=True):
+            if not isinstance(kind, Vector):
+                arg = _broadcast(builder, context.cast(builder, arg, kind, vector.dtype), vector.count)
+            operands.append(arg)
         return emit(builder, *operands)
 
     function = function or placeholder
@@ -156,10 +155,10 @@ def _exp2(single_degree: int, double_degree: int) -> Callable[..., Any]:
 
     def emit(builder: Any, x: Any, whole: Any) -> Any:
         single = isinstance(x.type.element, ir.FloatType)
+        bits, mantissa = (32, 23) if single else (64, 52)
+        degree = single_degree if single else double_degree
         # Stopping at 2**lowest keeps products clear of subnormal numbers, which are very slow.
-        bits, mantissa, lowest, degree = (
-            (32, 23, -80, single_degree) if single else (64, 52, -600, double_degree)
-        )
+        lowest = -80 if single else -600
         integers = ir.VectorType(ir.IntType(bits), x.type.count)
 
         def constant(value: float, kind: Any = x.type) -> Any:

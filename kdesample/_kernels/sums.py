@@ -171,13 +171,11 @@ class GaussianSum:
         block = int(np.argmax(np.where(sizes >= sizes.max() / 2, self.log_peaks, -np.inf)))  # large, narrow
         points = self.centres.points[self.centres.rows(block)]
         metric = self.whitening[block]
-        a, b = (
-            (rows[spaced(len(rows), most)] - points[0]) @ metric.T for rows, most in ((x, 8), (points, 256))
-        )
+        a = (x[spaced(len(x), 8)] - points[0]) @ metric.T
+        b = (points[spaced(len(points), 256)] - points[0]) @ metric.T
         with np.errstate(over="ignore", invalid="ignore"):
-            distances = np.abs(
-                np.einsum("ik,ik->i", a, a)[:, None] + np.einsum("jk,jk->j", b, b) - 2 * a @ b.T
-            )
+            squares = np.einsum("ik,ik->i", a, a)[:, None] + np.einsum("jk,jk->j", b, b)
+            distances = np.abs(squares - 2 * a @ b.T)
             # Boxes are loose: they part only what is beyond reach by about a leaf's and a tile's radius.
             ranks = [1, 1 + LEAF * 256 // len(points), 1 + 32 * 256 // len(x)]
             nearest, leaf, tile = np.sqrt(np.sort(distances)).take(ranks, axis=1, mode="clip").T

@@ -58,13 +58,10 @@ class Fields:
     def array(self, name: str, kinds: str, *shape: int | None) -> Array:
         """`kinds` are NumPy's letters for the types that it may have."""
         array = self.raw(name)
-        self.require(
-            isinstance(array, np.ndarray) and array.dtype.kind in kinds, name, f"be of kind {kinds!r}"
-        )
-        fits = array.ndim == len(shape) and all(
-            n in (None, m) for n, m in zip(shape, array.shape, strict=True)
-        )
-        self.require(fits, name, f"have shape {shape}")
+        is_of_kind = isinstance(array, np.ndarray) and array.dtype.kind in kinds
+        self.require(is_of_kind, name, f"be of kind {kinds!r}")
+        fits = all(wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=False))
+        self.require(array.ndim == len(shape) and fits, name, f"have shape {shape}")
         return np.require(array, array.dtype.newbyteorder("="), ["C", "W"])
 
     def floats(self, name: str, *shape: int | None, least: float = -1e300, most: float = 1e300) -> Array:

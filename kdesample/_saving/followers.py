@@ -40,15 +40,16 @@ def read_follower(fields: Fields, v: int, encoding: Encoding) -> Follower:
     if variables[v].role != Role.NUMBER:
         levels = _read_level_laws(fields.record("laws"), n_laws, variables[v].n_levels)
         return Follower(v, Scale(), None, ridge, encoder, tree, levels, members)
-    scale = fields.record("scale")
-    start, stop = (
-        read_number(scale, end, variables) if scale.has(end) else None for end in ("start", "stop")
-    )
+    scale = _read_scale(fields.record("scale"), variables)
     quantiles = read_map(fields.record("map"))
     laws = _read_number_laws(fields.record("laws"), n_laws)
-    return Follower(
-        v, Scale(start, stop, scale.flag("stretched")), quantiles, ridge, encoder, tree, laws, members
-    )
+    return Follower(v, scale, quantiles, ridge, encoder, tree, laws, members)
+
+
+def _read_scale(fields: Fields, variables: Variables) -> Scale:
+    start = read_number(fields, "start", variables) if fields.has("start") else None
+    stop = read_number(fields, "stop", variables) if fields.has("stop") else None
+    return Scale(start, stop, fields.flag("stretched"))
 
 
 def write_encoding(encoding: Encoding) -> dict[str, Any]:
@@ -67,9 +68,8 @@ def read_encoding(fields: Fields, variables: Variables) -> Encoding:
     ]
     counts = [variable.n_levels for variable in variables] + [0] * len(pairs)
     saved = zip(counts, fields.records("encoders"), strict=True)
-    return Encoding(
-        variables, pairs, [Encoder.of_levels(n) if n else _read_encoder(encoder) for n, encoder in saved]
-    )
+    encoders = [Encoder.of_levels(count) if count else _read_encoder(encoder) for count, encoder in saved]
+    return Encoding(variables, pairs, encoders)
 
 
 def _read_encoder(fields: Fields) -> Encoder:
@@ -100,10 +100,9 @@ def _read_tree(fields: Fields, encoders: Sequence[Encoder]) -> Tree:
     word = fields.indices("word", nodes, below=len(words) + 1)
     size = fields.indices("size", nodes, below=2**31, least=1)
     splits = np.flatnonzero(feature >= 0)
-    fields.require(
-        ((splits < child[splits]) & (child[splits] < nodes - 1)).all(), "child", "come after its parent"
-    )
-    fields.require((size[child[splits]] + size[child[splits] + 1] == size[splits]).all(), "size", "add up")
+    left = child[splits]  # and the right one is next to it
+    fields.require(((splits < left) & (left < nodes - 1)).all(), "child", "come after its parent")
+    fields.require((size[left] + size[left + 1] == size[splits]).all(), "size", "add up")
     needed = words_for(np.array([encoder.n_bins for encoder in encoders])[feature[splits]])
     fields.require((word[splits] + needed <= len(words)).all(), "words", "cover every split")
     feature, child, word, size = (array.astype(np.int32) for array in (feature, child, word, size))

@@ -89,7 +89,12 @@ def _roles_in_1(column: Record) -> list[str]:
 def _lookups_from_1(link: Record, columns: list[Record], variables: list[list[Any]]) -> list[Record]:
     """A link's table is by the source's code, or by its range with a gap last. It gives the target's code."""
     source = columns[link["source"]]
-    role = "number" if link["cuts"] is not None else "level" if _levels_in_1(source) > 1 else "state"
+    if link["cuts"] is not None:
+        role = "number"
+    elif _levels_in_1(source) > 1:
+        role = "level"
+    else:
+        role = "state"
     codes = np.asarray(link["table"], float)
     if role == "state" or (role == "level" and not source["gaps"]):
         codes = np.r_[codes, -1]  # a lookup's last entry is for an absent source

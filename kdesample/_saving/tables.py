@@ -83,12 +83,10 @@ def _read_variables(fields: Fields) -> Variables:
     groups = []
     for g, group in enumerate(fields.records("groups")):
         members = group.indices("columns", None, below=shown).tolist()
-        groups.append(
-            Group(group.index("key", shown), members, group.indices("ancestors", None, below=g).tolist())
-        )
-        fields.require(
-            groups[g].key in members and columns[shown + g].is_numeric, "groups", "have a key and a counter"
-        )
+        key = group.index("key", shown)
+        ancestors = group.indices("ancestors", None, below=g).tolist()
+        fields.require(key in members and columns[shown + g].is_numeric, "groups", "have a key and a counter")
+        groups.append(Group(key, members, ancestors))
     return Variables(columns, groups)
 
 

@@ -113,15 +113,22 @@ def weights(model: KDE | Aggregate, *, ax: Axes | None = None) -> Axes:
         raise TypeError(f"only a KDE or an Aggregate has aggregation weights, not {type(model).__name__}")
     ax = axes_or_new(ax)
     bars = ax.barh(range(len(names)), shares, color=BLUE, tick_label=[f"{name:.3g}" for name in names])
-    captions = [f"{share:.0%}" if share >= 0.01 else "<1%" if share else "" for share in shares]
-    ax.bar_label(bars, captions, padding=3, fontsize="small")
+    ax.bar_label(bars, list(map(_percentage, shares)), padding=3, fontsize="small")
     ax.set(xlabel="weight", ylabel=kind, xlim=(0, 1.12), title="Aggregation weights")
     return ax
 
 
+def _percentage(share: float) -> str:
+    if share == 0:
+        return ""
+    return f"{share:.0%}" if share >= 0.01 else "<1%"
+
+
 def _staged(model: Any, sigma: float, columns: Any, ax: Axes | None) -> tuple[Any, Axes]:
     """The noised model of the chosen columns, and axes that frame it."""
-    header, model = law_of(model) if isinstance(model, KDE) else (None, model)
+    header = None
+    if isinstance(model, KDE):
+        header, model = law_of(model)
     if not all(hasattr(model, name) for name in ("d", "logpdf", "sample")):
         raise TypeError(
             f"model must be a fitted KDE, a Mixture, an Aggregate or a target, not {type(model).__name__}; "

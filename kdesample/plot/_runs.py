@@ -38,7 +38,8 @@ def trajectories(run: Run, *, n_chains: int = 40, columns: Any = None, ax: Axes 
     ax = framed(ax, window(np.concatenate(path)), labels)
     ax.set_title("Trajectories")
     if len(labels) == 1:  # time runs upwards, so the column stays where `density` and `compare` put it
-        ax = ax.twinx() if ax.has_data() else ax
+        if ax.has_data():
+            ax = ax.twinx()
         path = np.dstack([path, np.broadcast_to(np.arange(path.shape[1]), path.shape[:2])])
         label(ax, "", "saved state")
     ax.add_collection(LineCollection(list(path), color=INK, lw=0.8, alpha=0.45))
@@ -61,7 +62,8 @@ class Animation(FuncAnimation):
 
     def _repr_html_(self) -> str:
         with tempfile.TemporaryDirectory() as folder:
-            self.save(file := Path(folder, "run.gif"))
+            file = Path(folder, "run.gif")
+            self.save(file)
             content = base64.b64encode(file.read_bytes()).decode()
         figure = self._fig  # type: ignore[attr-defined]
         if figure.canvas.manager is not None:  # it is pyplot's, so Jupyter would show the last frame as well
@@ -87,7 +89,8 @@ def animate(run: Run, *, columns: Any = None, ax: Axes | None = None) -> Animati
     path, labels = _path(run, columns)
     states = np.linspace(0, path.shape[1] - 1, min(path.shape[1], _MOST_FRAMES)).round().astype(int)
     ax = framed(ax, window(np.concatenate(path[:, states])), labels)
-    show = (_moving_histogram if len(labels) == 1 else _moving_dots)(ax, path[:, -1])
+    moving = _moving_histogram if len(labels) == 1 else _moving_dots
+    show = moving(ax, path[:, -1])
 
     def draw(state: int) -> list[Any]:
         show(path[:, state])

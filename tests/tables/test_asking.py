@@ -100,12 +100,12 @@ def test_a_survey_s_weights_give_its_population_and_copy_no_one(rng):
             "x": rng.normal(size=n),
         }
     )
-    weekend = table.day.dt.weekday >= 5
+    weekend = table.day.dt.day_of_week >= 5
     weights = (
         np.where(table.old == table.ill, 900, 150) * np.where(weekend, 1, 4) * np.where(table.x > 0, 3, 1)
     )
     new = ks.Synthesizer().fit(table, sample_weight=weights).sample(20_000, rng=0)
-    for question in (lambda t: t.old == t.ill, lambda t: t.day.dt.weekday >= 5, lambda t: t.x > 0):
+    for question in (lambda t: t.old == t.ill, lambda t: t.day.dt.day_of_week >= 5, lambda t: t.x > 0):
         assert question(new).mean() == pytest.approx(np.average(question(table), weights=weights), abs=0.025)
     assert not new.x.isin(table.x).any()
 

@@ -27,7 +27,9 @@ class Classes:
         numbers = check.groups(labels, len(table), "y")
         if labels.dtype.kind == "f" and (labels % 1).any():
             raise ValueError("y must hold classes, but it is continuous")
-        name = len(table.columns) if table.library == "numpy" else getattr(y, "name", None) or "y"
+        name: Any = getattr(y, "name", None) or "y"
+        if table.library == "numpy":
+            name = len(table.columns)
         while name in table.names:
             name = f"{name}_"
         _, firsts, counts = np.unique(numbers, return_index=True, return_counts=True)

@@ -18,14 +18,20 @@ def filled_with(found: Cells, read: Cells, drawn: Cells) -> Cells:
         return replace(drawn, name=found.name).untyped()
     if (found.labels is None) != (drawn.labels is None):
         return Cells.of_objects(found.name, np.where(read.missing, drawn.objects(), read.objects()).tolist())
-    filled = joined([found, drawn]).take(np.arange(len(found)) + len(found) * read.missing)
+    rows = np.arange(len(found))
+    filled = joined([found, drawn]).take(np.where(read.missing, len(found) + rows, rows))
+    if not _fits_the_type(filled, found):
+        return filled.untyped()
     if found.source.categories:
-        levels = found.source.categories.levels
-        fits = set(filled.objects()) <= set(levels) if found.labels else np.isin(filled.values, levels).all()
-    else:
-        fits = (
-            found.values.dtype.kind == "f"
-            or (filled.values.astype(found.values.dtype) == filled.values).all()
-        )
-        filled = replace(filled, values=filled.values.astype(found.values.dtype)) if fits else filled
-    return filled if fits else filled.untyped()
+        return filled
+    return replace(filled, values=filled.values.astype(found.values.dtype))
+
+
+def _fits_the_type(filled: Cells, found: Cells) -> bool:
+    categories = found.source.categories
+    if categories and found.labels:
+        return set(filled.objects()) <= set(categories.levels)
+    if categories:
+        return bool(np.isin(filled.values, categories.levels).all())
+    dtype = found.values.dtype
+    return dtype.kind == "f" or bool((filled.values.astype(dtype) == filled.values).all())

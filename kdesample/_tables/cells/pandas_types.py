@@ -23,9 +23,10 @@ def plain_and_type(series: Any) -> tuple[Any, SourceType]:
     if isinstance(dtype, pandas.CategoricalDtype):
         levels, inner = plain_and_type(pandas.Series(dtype.categories))
         codes = series.cat.codes.to_numpy()
-        plain = levels.convert_dtypes() if levels.dtype.kind in "iub" and codes.min(initial=0) < 0 else levels
+        if levels.dtype.kind in "iub" and series.hasnans:
+            levels = levels.convert_dtypes()  # to a type that has room for gaps
         source = replace(inner, dtype="category", arguments=(inner.dtype, *inner.arguments))
-        return plain.reindex(codes).rename(series.name), source
+        return levels.reindex(codes).rename(series.name), source
     if isinstance(dtype, pandas.SparseDtype):
         fill = None if pandas.isna(dtype.fill_value) else np.asarray(dtype.fill_value).item()
         return series.sparse.to_dense(), SourceType("Sparse", (str(dtype.subtype), fill))
@@ -74,15 +75,13 @@ def with_type(series: Any, source: SourceType) -> Any:
         return series.dt.to_period(pandas.PeriodDtype(name).freq)
     if name == "zoned":
         unit, is_dateutil = source.arguments
-        return series.dt.as_unit(unit).dt.tz_convert(
-            _dateutil_zone(source.zone) if is_dateutil else source.zone
-        )
+        zone = _dateutil_zone(source.zone) if is_dateutil else source.zone
+        return series.dt.as_unit(unit).dt.tz_convert(zone)
     if name in ("Arrow", "Decimal"):
         return _with_arrow_type(series, source)
     if name == "object" and source.arguments:
-        return series.map(lambda value: _OBJECTS[source.arguments[0]](str(value)), na_action="ignore").astype(
-            object
-        )
+        kind = _OBJECTS[source.arguments[0]]
+        return series.map(lambda value: kind(str(value)), na_action="ignore").astype(object)
     return series.astype(name)
 
 
@@ -104,6 +103,5 @@ def _with_arrow_type(series: Any, source: SourceType) -> Any:
         scale = source.decimal[1]
         series = series.map(lambda value: round(decimal.Decimal(str(value)), scale), na_action="ignore")
     array = pyarrow.array(series, kind if source.decimal else None, from_pandas=True)
-    return pandas.Series(
-        pandas.arrays.ArrowExtensionArray(array.cast(getattr(kind, "value_type", kind)).cast(kind))
-    )
+    array = array.cast(getattr(kind, "value_type", kind))  # a dictionary type is reached through its values'
+    return pandas.Series(pandas.arrays.ArrowExtensionArray(array.cast(kind)))

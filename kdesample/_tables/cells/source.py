@@ -14,9 +14,8 @@ class Categories:
 
     levels: Sequence[str] | Array
     ordered: bool
-    intervals: tuple[Array, Array, str] | None = (
-        None  # from pandas' `cut`: left ends, right ends, closed side
-    )
+    # From pandas' `cut`: the left ends, the right ends, and the side that is closed.
+    intervals: tuple[Array, Array, str] | None = None
 
     @property
     def is_scale(self) -> bool:

@@ -19,9 +19,10 @@ class NumberSpelling:
         return [self.prefix + self._digits(value) + self.suffix for value in values.tolist()]
 
     def _digits(self, value: float) -> str:
-        digits = (
-            np.format_float_positional(float(value), min_digits=self.places) if self.places else str(value)
-        )
+        if self.places:
+            digits = np.format_float_positional(float(value), min_digits=self.places)
+        else:
+            digits = str(value)
         return digits.replace(".", self.mark)
 
 

@@ -55,7 +55,8 @@ def _to_numpy(cells: Cells) -> Array:
         return objects if cells.missing.any() else objects.astype(dtype.kind)
     if not cells.missing.any():
         return cells.values.astype(dtype)
-    dtype = dtype if dtype.kind in "fmM" else np.dtype(float)
+    if dtype.kind not in "fmM":  # which have a value for a gap
+        dtype = np.dtype(float)
     return np.where(cells.missing, np.array(None, dtype), cells.values.astype(dtype))
 
 
@@ -70,10 +71,12 @@ def _to_pandas(cells: Cells) -> Any:
         series = pandas.Series(as_objects(cells), dtype=object)
     elif cells.values.dtype.kind in "iub" and cells.missing.any():  # which NumPy's types have no room for
         series = pandas.Series(cells.values).convert_dtypes().mask(cells.missing)
-        name = "float64" if name.startswith(("int", "uint")) and "[" not in name else name
+        if name.startswith(("int", "uint")) and "[" not in name:
+            name = "float64"
     else:
         series = pandas.Series(cells.values).mask(cells.missing)
-        series = series.dt.tz_localize("UTC") if source.zone else series
+        if source.zone:
+            series = series.dt.tz_localize("UTC")
     return with_type(series, replace(source, dtype=name))
 
 
@@ -100,10 +103,11 @@ def _to_categorical(cells: Cells) -> Any:
     levels = None
     if categories is not None:
         listed = categories.levels
-        own = (
-            (np.arange(len(listed)), list(listed)) if cells.labels is not None else (np.asarray(listed), None)
-        )
-        levels = _to_pandas(Cells(None, own[0], np.zeros(len(listed), bool), own[1], plain))
+        no_gaps = np.zeros(len(listed), bool)
+        if cells.labels is None:
+            levels = _to_pandas(Cells(None, np.asarray(listed), no_gaps, None, plain))
+        else:
+            levels = _to_pandas(Cells(None, np.arange(len(listed)), no_gaps, list(listed), plain))
     dtype = pandas.CategoricalDtype(levels, bool(categories and categories.ordered))
     series = _to_pandas(present).astype(dtype).set_axis(np.flatnonzero(~cells.missing))
     series = series.reindex(pandas.RangeIndex(len(cells)))
@@ -122,7 +126,8 @@ def _to_polars(cells: Cells) -> Any:
         series = polars.Series(cells.name, as_objects(cells).tolist())
     else:
         series = polars.Series(cells.name, cells.values)
-        series = series.scatter(np.flatnonzero(cells.missing), None) if cells.missing.any() else series
+        if cells.missing.any():
+            series = series.scatter(np.flatnonzero(cells.missing), None)
     if source.categories:
         series = series.cast(polars.Enum(list(source.categories.levels)))
     elif source.dtype and source.dtype != "Enum":

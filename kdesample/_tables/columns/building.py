@@ -82,7 +82,8 @@ def _levels(cells: Cells, source: SourceType) -> Levels:
     values = values[np.argsort(firsts)]
     labels = None
     if cells.labels is not None:
-        values, labels = np.arange(len(values)), [cells.labels[code] for code in values.tolist()]
+        labels = [cells.labels[code] for code in values.tolist()]
+        values = np.arange(len(values))
     return Levels(cells.name, source, values, labels)
 
 

@@ -34,11 +34,8 @@ def plain_form(cells: Cells) -> Form:
     if cells.labels is None:
         return Form.CODE
     some = [cells.labels[code] for code in cells.present[:: len(cells) // 200 + 1].tolist()]
-    return (
-        Form.CODE
-        if some and all(re.fullmatch(r"\S*\d\S*", label) and len(label) < 30 for label in some)
-        else Form.TEXT
-    )
+    are_codes = all(re.fullmatch(r"\S*\d\S*", label) and len(label) < 30 for label in some)
+    return Form.CODE if some and are_codes else Form.TEXT
 
 
 def infer_kind(cells: Cells) -> str:

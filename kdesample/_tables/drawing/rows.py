@@ -115,13 +115,12 @@ class RowDrawer:
         particles = Particles.of(np.repeat(self.row, size, axis=1), count)
         d = self.core.mixture.d + 1 if self.core else 0  # the noise that `transport` takes
         steps = len(self.model.steps)
-        noise = (
-            None if method == "direct" or not d + steps else generate.noise(size, d + steps, method, self.rng)
-        )
+        noise = None
+        if method != "direct" and d + steps:
+            noise = generate.noise(size, d + steps, method, self.rng)
         if self.core:
-            self.core.draw(
-                particles.rows, None if noise is None else noise[:, :d].copy(), method, eps, self.rng
-            )
+            core_noise = None if noise is None else noise[:, :d].copy()
+            self.core.draw(particles.rows, core_noise, method, eps, self.rng)
         uniform = self.rng.random((steps, size)) if noise is None else ndtr(noise[:, d:].T.copy())
         self.model.sweep(particles, uniform, Goal.DRAW, self.condition.choices)
         keep = ~particles.broken.ravel()

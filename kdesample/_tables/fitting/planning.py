@@ -44,9 +44,8 @@ class Planner:
         self.dependence = Dependence(training)
         narrow = len(rules.variables) <= _NARROW
         self.most_folds = FOLDS if narrow else 1
-        self.n_trees = (
-            int(np.clip(_FOREST_CELLS // max(training.rows.size, 1), 1, _MOST_TREES)) if narrow else 1
-        )
+        affordable = _FOREST_CELLS // max(training.rows.size, 1)
+        self.n_trees = int(np.clip(affordable, 1, _MOST_TREES)) if narrow else 1
         self.held_out = _TRIAL_ROWS if thorough else _HELD_OUT_ROWS
         self.seed = int(rng.integers(2**63))
         self._plans: dict[tuple[int, frozenset[int]], Plan] = {}

@@ -26,6 +26,7 @@ _PERIOD = re.compile(r"([A-Z]{1,2} ?)?(19|20)\d\d[-/ ]?[WQHM]?\d\d?")
 _DATE = re.compile(r"(19|20)\d\d([-/.]?(19|20)\d\d|[-/.]\d\d?[-/.]\d\d?)|\d\d?[-/.]\d\d?[-/.](19|20)\d\d")
 _CODE = re.compile(r"[A-Z\d]+([ ./-][A-Z\d]+)*|[\w+/=-]{16,}", re.ASCII)
 _EASTERN_STREET = re.compile(r"[路街巷道号號丁番로길]")
+_LONGEST_NAME = 60  # characters
 
 
 class Form(enum.Enum):
@@ -49,14 +50,16 @@ def form_of(label: str) -> Form | None:
     is_hexadecimal = HEXADECIMAL.fullmatch(label) and sum(map(str.isalnum, label)) >= 12
     if _DIGITS.fullmatch(label) or is_hexadecimal or (_CODE.fullmatch(label) and digits >= 6):
         return Form.CODE
-    if (
-        len(label) >= 20
-        and _CODE.fullmatch(label)
-        and len(re.findall(r"\d+", label)) >= 2
-        and "_" not in label[:8]
-    ):
+    if _is_long_token(label):
         return Form.CODE
     return Form.ADDRESS if _is_address(label) else None
+
+
+def _is_long_token(label: str) -> bool:
+    """A key or a hash has digits here and there. An early underscore marks a name such as plan_2024_v2."""
+    if len(label) < 20 or not _CODE.fullmatch(label):
+        return False
+    return len(re.findall(r"\d+", label)) >= 2 and "_" not in label[:8]
 
 
 def street_word(word: str) -> str | None:
@@ -74,13 +77,12 @@ def _is_address(label: str) -> bool:
     words = WORD.findall(label)
     streets = [(word, street_word(word)) for word in words[:12]]
     has_number = re.search(r"(?<![\w.])\d+[a-zA-Z]?(?![\w.%])|^\d+\. ", label)
-    compound = any(ending and ending != word for word, ending in streets)
-    named = (
-        len(words) > 1
-        and any(ending for _, ending in streets)
-        and (not label.islower() or label[0].isdigit())
-    )
-    return bool(has_number and (compound or named))
+    if not has_number:
+        return False
+    if any(ending and ending != word for word, ending in streets):  # as in Hauptstraße 5
+        return True
+    is_prose = label.islower() and not label[0].isdigit()
+    return len(words) > 1 and any(ending for _, ending in streets) and not is_prose
 
 
 def name_words(label: str) -> list[str]:
@@ -90,30 +92,31 @@ def name_words(label: str) -> list[str]:
 
 def name_score(label: str) -> float:
     """From 0 to 1: how much a label looks like someone's name."""
-    if len(label) > 60 or re.search(r"[\d<>=&%/]", label.rstrip("0123456789") if label.islower() else label):
+    stem = label.rstrip("0123456789") if label.islower() else label  # a login may end in digits
+    if len(label) > _LONGEST_NAME or re.search(r"[\d<>=&%/]", stem):
         return 0.0
     first, last = lexicon.all_names()
-    if IDEOGRAPHS.fullmatch(joined := label.replace(" ", "").replace("\u3000", "")):
+    joined = label.replace(" ", "").replace("\u3000", "")
+    if IDEOGRAPHS.fullmatch(joined):
         is_known = joined[:1] in last or joined[:2] in last or joined in first
         return float(is_known and len(joined) <= 5 and joined not in lexicon.ordinary_words())
     words = [folded(word) for word in name_words(label)]
     has_title = len(words) < len(WORD.findall(label))
-    marked = has_title or any(len(word) == 1 for word in words)
+    has_initial = any(len(word) == 1 for word in words)
     words = [word for word in words if len(word) > 1]
     if not words or len(words) > 5:
         return 0.0
-    known = [word in first or word in last for word in words]
-    unusual = [
-        is_known and word not in lexicon.ordinary_words() for word, is_known in zip(words, known, strict=True)
-    ]
-    if not any(unusual):
-        return 0.9 if len(words) == 1 and label.islower() and _is_run_together(words[0]) else 0.0
+    known = [word for word in words if word in first or word in last]
+    telling = [word for word in known if word not in lexicon.ordinary_words()]  # unlike Rose or May
+    if not telling:
+        is_login = len(words) == 1 and label.islower() and _is_run_together(words[0])
+        return 0.9 if is_login else 0.0
     if len(words) == 1:
-        return 1.0 if marked or len(words[0]) > 2 else 0.3
-    has_first = any(word in first for word, is_unusual in zip(words, unusual, strict=True) if is_unusual)
-    if has_first and sum(known) >= 2:
+        return 1.0 if has_title or has_initial or len(words[0]) > 2 else 0.3
+    has_first = any(word in first for word in telling)
+    if has_first and len(known) >= 2:
         return 1.0
-    return 0.6 if has_first or marked or sum(unusual) >= 2 else 0.25
+    return 0.6 if has_first or has_title or has_initial or len(telling) >= 2 else 0.25
 
 
 def _is_run_together(word: str) -> bool:

@@ -17,6 +17,8 @@ _JUDGED = 1000  # distinct labels, from all over the column
 _ANSWERS = {"yes", "no", "y", "n", "true", "false"}  # as under "has email"
 _MANY_LABELS = 20
 _LONG_TAIL = 8  # labels that people share, among which a rare one is no surprise
+_TOKEN = re.compile(r"[\da-f]{8,}|[\w+/=-]{16,}", re.ASCII)
+_HOUSE_NUMBER = re.compile(r"(?<![A-Za-z\d.])\d+(?![A-Za-z%]{2})")
 
 
 def identifying_form(cells: Cells) -> Form | None:
@@ -66,23 +68,25 @@ def _by_variety(labels: Sequence[str], hints: Hints) -> Form | None:
     """Many labels that no list explains: random tokens, or streets with house numbers in any language."""
     if hints.thing or len(labels) < _MANY_LABELS:
         return None
-    token = re.compile(r"[\da-f]{8,}|[\w+/=-]{16,}", re.ASCII)
-    if (
-        len(set(map(len, labels))) == 1
-        and all(map(token.fullmatch, labels))
-        and len({x[:3] for x in labels}) > 10
-    ):
+    if _are_tokens(labels):
         return Form.CODE
-    numbered = [
-        label
-        for label in labels
-        if re.search(r"(?<![A-Za-z\d.])\d+(?![A-Za-z%]{2})", label) and name_words(label)
-    ]
+    return Form.ADDRESS if _are_streets(labels) else None
+
+
+def _are_tokens(labels: Sequence[str]) -> bool:
+    """They have one length, and start in many ways."""
+    starts = {label[:3] for label in labels}
+    return len(set(map(len, labels))) == 1 and len(starts) > 10 and all(map(_TOKEN.fullmatch, labels))
+
+
+def _are_streets(labels: Sequence[str]) -> bool:
+    """Most have a number and words, and both vary, unlike those of "Room 12" or "5 star hotel"."""
+    numbered = [label for label in labels if _HOUSE_NUMBER.search(label) and name_words(label)]
     words = {tuple(name_words(label)) for label in numbered}
     numbers = {tuple(re.findall(r"\d+", label)) for label in numbered}
     has_words = np.median([sum(map(str.isalpha, label)) for label in labels]) >= 4
     is_varied = min(len(words), 2 * len(numbers)) > 0.6 * min(len(labels), 100)
-    return Form.ADDRESS if has_words and is_varied and len(numbered) > 0.7 * len(labels) else None
+    return bool(has_words and is_varied and len(numbered) > 0.7 * len(labels))
 
 
 def _are_names(rows: dict[str, int], hints: Hints) -> bool:
@@ -106,11 +110,11 @@ def _are_names(rows: dict[str, int], hints: Hints) -> bool:
 
 def _are_ids(distinct: Array, counts: Array, hints: Hints) -> bool:
     """For sorted numbers."""
-    if distinct.dtype.kind not in "iuf" or (
-        distinct.dtype.kind == "f" and (np.rint(distinct) != distinct).any()
-    ):
+    kind = distinct.dtype.kind
+    is_whole = kind in "iu" or (kind == "f" and (np.rint(distinct) == distinct).all())
+    if not is_whole:
         return False
-    if distinct.dtype.kind != "f" and np.abs(distinct[[0, -1]].astype(float)).max() >= LARGEST_INTEGER:
+    if kind != "f" and np.abs(distinct[[0, -1]].astype(float)).max() >= LARGEST_INTEGER:
         return True
     if distinct[-1] > 1e19 or (len(distinct) <= 2 and distinct[-1] < 100):  # or flags, as under "has id"
         return False
@@ -120,10 +124,12 @@ def _are_ids(distinct: Array, counts: Array, hints: Hints) -> bool:
         return True
     if hints.contact and not hints.quantity and np.median(distinct) >= 1e5:
         return True
-    row_numbers = (
-        counts.max() == 1 and len(distinct) >= 10 and 0 <= distinct[0] <= distinct[-1] <= len(distinct)
-    )
-    return not harmless and bool(row_numbers or _are_long_numbers(distinct[distinct > 0].astype(float)))
+    if harmless:
+        return False
+    is_unique = counts.max() == 1 and len(distinct) >= 10
+    if is_unique and distinct[0] >= 0 and distinct[-1] <= len(distinct):  # they number the rows
+        return True
+    return _are_long_numbers(distinct[distinct > 0].astype(float))
 
 
 def _are_long_numbers(x: Array) -> bool:
@@ -152,9 +158,8 @@ def secret_labels(header: object, labels: Sequence[str], people: Array) -> Array
         return secret
     public = lexicon.public_labels()
     longest = max(map(_length, shared), default=0)
-    is_list = (
-        len(shared) >= _LONG_TAIL and sum(_length(labels[i]) > longest for i in lone) <= 0.2 * len(lone) + 1
-    )
+    n_longer = sum(_length(labels[i]) > longest for i in lone)
+    is_list = len(shared) >= _LONG_TAIL and n_longer <= 0.2 * len(lone) + 1
     n_public = sum(folded(label) in public and not is_filler(label) for label in labels)
     of_things = hints.thing or n_public >= max(3, 0.4 * len(labels))
     has_names = sum(count_names(label) > 0 for label in shared) > 0.2 * len(shared)
@@ -170,5 +175,5 @@ def secret_labels(header: object, labels: Sequence[str], people: Array) -> Array
 
 
 def _length(label: str) -> int:
-    """In words."""
+    """In words. Scripts that have no spaces count a word for every few characters."""
     return len(label.split()) + len(label) // 30 + sum(c >= "\u3000" for c in label) // 4

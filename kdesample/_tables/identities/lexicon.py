@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 _IMPORTING = threading.Lock()  # Faker's modules import each other, which two threads cannot do at once
 USUAL_LOCALE = "en_US"
+_FEWEST_NAMES = 30  # first ones, and last ones, of a locale that names are made up from
 FILLERS = frozenset(["", *"none unknown n/a na - ? guest anonymous walk-in unassigned other no".split()])
 # Words that label categories, though some are also someone's name.
 _ORDINARY = """
@@ -30,24 +31,11 @@ _ORDINARY = """
     dallas milan geneva manchester leeds york oxford washington orlando lyon
     红 黄 蓝 绿 白 黑 紫 金 银 高 中 低 大 小 东 南 西 北 男 女 是 否 红色 黄色 蓝色 白色 金色 남 여
 """
-_PLACES = (
-    "cities",
-    "city_names",
-    "real_city_names",
-    "countries",
-    "states",
-    "provinces",
-    "regions",
-    "counties",
-)
-_MORE_PLACES = (
-    "prefectures",
-    "departments",
-    "municipalities",
-    "states_abbr",
-    "alpha_",
-    "metropolitan_cities",
-)
+# How the names of Faker's lists of places start.
+_PLACES = """
+    cities city_names real_city_names metropolitan_cities municipalities counties departments prefectures
+    provinces regions states countries alpha_
+"""
 _STREET_WORDS = "st rd ave blvd ln dr ct hwy pl sq box apt suite unit str strasse gata gate vei veien улица"
 
 
@@ -86,10 +74,13 @@ class Names(NamedTuple):
 
 def _names(provider: Any, romanized: bool) -> Names:
     lists = [(name, words) for name, words in _lists(provider) if romanized or "roman" not in name]
-    first, last = (
-        frozenset(w for name, words in lists if part in name for w in words) for part in ("first_", "last_")
-    )
+    first = frozenset(word for name, words in lists if "first_" in name for word in words)
+    last = frozenset(word for name, words in lists if "last_" in name for word in words)
     return Names(first, last)
+
+
+def _of_one_word(names: frozenset[str]) -> frozenset[str]:
+    return frozenset(name for name in names if name.split() == [name] and "-" not in name)
 
 
 @functools.cache
@@ -97,11 +88,8 @@ def names_by_locale() -> dict[str, Names]:
     """As they are written, and only those of one word."""
     by_locale = {}
     for locale, provider in _providers("person").items():
-        first, last = (
-            frozenset(n for n in names if n.split() == [n] and "-" not in n)
-            for names in _names(provider, False)
-        )
-        if min(len(first), len(last)) >= 30:
+        first, last = map(_of_one_word, _names(provider, romanized=False))
+        if min(len(first), len(last)) >= _FEWEST_NAMES:
             by_locale[locale] = Names(first, last)
     return by_locale
 
@@ -109,9 +97,10 @@ def names_by_locale() -> dict[str, Names]:
 @functools.cache
 def all_names() -> Names:
     """Folded."""
-    every = [_names(provider, True) for provider in _providers("person").values()]
-    first, last = (frozenset(map(folded, frozenset().union(*part))) for part in zip(*every, strict=True))
-    return Names(first, last)
+    every = [_names(provider, romanized=True) for provider in _providers("person").values()]
+    first = frozenset().union(*(names.first for names in every))
+    last = frozenset().union(*(names.last for names in every))
+    return Names(frozenset(map(folded, first)), frozenset(map(folded, last)))
 
 
 @functools.cache
@@ -127,13 +116,11 @@ def ordinary_words() -> frozenset[str]:
 def public_labels() -> frozenset[str]:
     """What many tables have, and so is no one's secret: ordinary words, places and colours, folded."""
     labels = [place[2] for place in _providers("geo")[USUAL_LOCALE].land_coords]
+    places = tuple(_PLACES.split())
     for provider in _providers("address").values():
-        labels += [
-            word
-            for name, words in _lists(provider)
-            if name.startswith(_PLACES + _MORE_PLACES)
-            for word in words
-        ]
+        for name, words in _lists(provider):
+            if name.startswith(places):
+                labels += words
     for provider in _providers("color").values():
         labels += provider.all_colors
     return frozenset(map(folded, set(labels))) | ordinary_words()
@@ -146,7 +133,8 @@ def street_words() -> frozenset[str]:
     for locale, provider in _providers("address").items():
         # Some locales list the names of streets as their prefixes or their suffixes.
         wanted = {"fi_FI": "street_suf", "sv_SE": "street_suf", "en_MS": "street_pre"}.get(locale, "street_")
-        words += [w for name, ws in _lists(provider) if name.startswith(wanted) and "fix" in name for w in ws]
-    return frozenset(
-        folded(word).rstrip(".") for word in words if len(word.rstrip(".")) > 1 and " " not in word
-    )
+        for name, affixes in _lists(provider):
+            if name.startswith(wanted) and "fix" in name:
+                words += affixes
+    single = [word for word in words if len(word.rstrip(".")) > 1 and " " not in word]
+    return frozenset(folded(word).rstrip(".") for word in single)

@@ -26,10 +26,8 @@ _LARGEST_CYCLE = 2**31
 
 
 def _hashes(labels: Sequence[str], size: int) -> Array:
-    return (
-        np.fromiter((zlib.crc32(label.casefold().encode(errors="replace")) for label in labels), np.int64)
-        % size
-    )
+    encoded = (label.casefold().encode(errors="replace") for label in labels)
+    return np.fromiter(map(zlib.crc32, encoded), np.int64) % size
 
 
 @dataclass(frozen=True)
@@ -105,6 +103,7 @@ class _Cycle:
             self.n_random -= 1
             self.size *= len(self.alphabets[self.n_random])
         self.used = 0
+        # A stride that shares no factor with the size reaches every place once.
         self.start = int(rng.integers(self.size))
         self.stride = int(rng.integers(self.size // 4, self.size)) or 1
         while math.gcd(self.stride, self.size) > 1:
@@ -117,11 +116,9 @@ class _Cycle:
         parts = []
         for k, letters in reversed(list(enumerate(self.alphabets))):
             index, digit = np.divmod(index, len(letters))
-            parts.append(
-                letters[
-                    self.rng.integers(len(letters), size=len(places)) if k < self.n_random else digit
-                ].tolist()
-            )
+            if k < self.n_random:
+                digit = self.rng.integers(len(letters), size=len(places))
+            parts.append(letters[digit].tolist())
         return list(map("".join, zip(*reversed(parts), strict=True)))
 
 
@@ -146,7 +143,7 @@ class Maker:
 
     def _from_template(self, k: int, count: int) -> list[str]:
         labels: list[str] = []
-        fruitless = 0  # whole cycles in a row
+        fruitless = 0  # cycles that have ended since the last label was found
         while len(labels) < count:
             cycle = self.cycles[k]
             if cycle.used == cycle.size:
@@ -163,7 +160,8 @@ class Maker:
             labels += [candidates[i] for i in kept.tolist()]
             if len(labels) == count:
                 cycle.used = before + int(kept[-1]) + 1
-            fruitless *= not len(kept)
+            if len(kept):
+                fruitless = 0
         return labels
 
 

@@ -29,6 +29,7 @@ LONG_NUMBER = 7  # digits, from which a number's length is part of its form
 _MOST_TEMPLATES = 12
 _LEAST_DIGITS = 9  # of an id, so that two batches are unlikely to share one
 _MAILBOX = ("first", "=.", "last", "digit", "digit", "digit", "=@example.com")
+_NAMED_MAILBOX = ("First", "= ", "Last", "= <", *_MAILBOX, "=>")
 _UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
 
 
@@ -41,7 +42,7 @@ def alphabet(part: str, locale: str) -> Sequence[str]:
     by_locale = lexicon.names_by_locale()
     names = getattr(by_locale.get(locale, by_locale[USUAL_LOCALE]), part.lower())
     distinct = {folded(name): name for name in sorted(names)}.values()
-    return [name.upper() if part.isupper() else name.lower() if part.islower() else name for name in distinct]
+    return [_cased(name, like=part) for name in distinct]
 
 
 def likeliest_locale(labels: Sequence[str]) -> str:
@@ -51,12 +52,9 @@ def likeliest_locale(labels: Sequence[str]) -> str:
     words |= {run[start : start + length] for run in runs for start in range(len(run)) for length in (1, 2)}
     by_locale = lexicon.names_by_locale()
     hits = {locale: len(words & first) + len(words & last) for locale, (first, last) in by_locale.items()}
-    return max(
-        hits,
-        key=lambda locale: (
-            hits[locale] * (1.25 if locale == USUAL_LOCALE else 1) + (locale == USUAL_LOCALE) / 2
-        ),
-    )
+    # Many locales share names with the usual one, which wins unless another is well ahead.
+    votes = hits | {USUAL_LOCALE: 1.25 * hits[USUAL_LOCALE] + 0.5}
+    return max(votes, key=votes.__getitem__)
 
 
 def templates_of(form: Form, labels: Sequence[str], header: object) -> dict[Template, int]:
@@ -67,21 +65,21 @@ def templates_of(form: Form, labels: Sequence[str], header: object) -> dict[Temp
     elif form == Form.ADDRESS:
         found = [_address(label) for label in labels if re.search(r"\d", label)]
     elif form == Form.EMAIL:
-        found = [
-            ("First", "= ", "Last", "= <", *_MAILBOX, "=>") if "<" in label else _MAILBOX for label in labels
-        ]
+        found = [_NAMED_MAILBOX if "<" in label else _MAILBOX for label in labels]
     elif form == Form.CODE:
         found = _codes(labels)
     else:
         found = []
     counts = Counter(template for template in found if set(template) & set(ALPHABETS))
-    return dict(counts.most_common(_MOST_TEMPLATES)) or {
-        (f"={header}_", "lead", *["digit"] * (_LEAST_DIGITS - 1)): 1
-    }
+    if not counts:
+        return {(f"={header}_", "lead", *["digit"] * (_LEAST_DIGITS - 1)): 1}
+    return dict(counts.most_common(_MOST_TEMPLATES))
 
 
-def _cased(part: str, word: str) -> str:
-    return part.upper() if word.isupper() else part.lower() if word.islower() else part
+def _cased(text: str, like: str) -> str:
+    if like.isupper():
+        return text.upper()
+    return text.lower() if like.islower() else text
 
 
 def _role_of_lone_words(labels: Sequence[str]) -> str:
@@ -108,8 +106,8 @@ def _name(label: str, lone: str) -> Template:
         elif len(piece) == 1:
             parts.append("upper" if piece.isupper() else "lower")
         else:
-            role = lone if piece == label else "Last" if count == surname else "First"
-            parts.append(_cased(role, piece))
+            role = "Last" if count == surname else "First"
+            parts.append(_cased(lone if piece == label else role, like=piece))
             count += 1
     return tuple(parts)
 
@@ -128,10 +126,10 @@ def _address(label: str) -> Template:
             parts.append(f"={piece}")
         elif ending:
             parts += ["Last", f"={ending}"]
+        elif piece.isupper() and len(piece) <= 2:  # a state, or part of a postcode
+            parts += ["upper"] * len(piece)
         else:
-            parts += (
-                ["upper"] * len(piece) if piece.isupper() and len(piece) <= 2 else [_cased("Last", piece)]
-            )
+            parts.append(_cased("Last", like=piece))
     return tuple(parts)
 
 
@@ -141,6 +139,7 @@ def _codes(labels: Sequence[str]) -> list[Template]:
     for label in labels:
         while not label.startswith(prefix):
             prefix = prefix[:-1]
+    # Letters, and up to two digits if seven more follow them, as in a country's calling code.
     start = re.match(r"\D{0,12}(?=\d)(\d\d?(?=(\W*\d){7}))?", labels[0] if labels else "")
     prefix = prefix[: start.end()] if start else ""
     return [_code(label, prefix) for label in labels]
@@ -152,7 +151,8 @@ def _code(label: str, prefix: str) -> Template:
     if forms.IP_ADDRESS.match(label):
         return ("octet", *("=.", "octet") * 3)
     if forms.HEXADECIMAL.fullmatch(label) and re.search("[a-fA-F]", label[2:]):
-        parts = [("hex" if label.islower() else "HEX") if c.isalnum() else f"={c}" for c in label]
+        digit = "hex" if label.islower() else "HEX"
+        parts = [digit if c.isalnum() else f"={c}" for c in label]
         if _UUID.fullmatch(label):  # of version 4
             parts[14] = "=4"
             parts[19] = "=8"

@@ -113,11 +113,9 @@ class Components:
         covariances = np.pad(mixture.covariances[used], ((0, 0), (0, 1), (0, 1)))
         covariances[:, d, d] = 1
         shifted = Mixture.of(centres, log_weights, bounds, covariances, mixture.dtype, mixture.rtol)
-        return (
-            shifted.conditional(dict.fromkeys(known.tolist(), 0.0))
-            if len(known)
-            else shifted.reweighted(log_weights)
-        )
+        if len(known):
+            return shifted.conditional(dict.fromkeys(known.tolist(), 0.0))
+        return shifted.reweighted(log_weights)
 
     def redraw(self, scores: Array, picks: Array, i: int, spans: Spans, rng: np.random.Generator) -> None:
         """A Gibbs step for score i within its span, or a large sample would repeat the copies' points."""
@@ -179,9 +177,9 @@ def component_of(mixture: Mixture, points: Array, rng: np.random.Generator) -> A
 
 
 def combined(members: Sequence[Components], weights: Array) -> Components:
-    own, keep, chances = (
-        np.concatenate([vars(m)[name] for m in members]) for name in ("own", "keep", "chances")
-    )
+    own = np.concatenate([m.own for m in members])
+    keep = np.concatenate([m.keep for m in members])
+    chances = np.concatenate([m.chances for m in members])
     return Components(combine([m.mixture for m in members], weights), own, keep, chances, members[0].edges)
 
 

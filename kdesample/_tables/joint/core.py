@@ -48,9 +48,9 @@ class Core:
             variables.set_codes(j, own, drawn)
         for (j, quantiles), own in zip(self.maps.items(), scores.T, strict=False):
             x = variables.columns[j].snapped(quantiles.to_values(own))
-            drawn[variables.value_of[j]] = (
-                np.where(codes[:, self.coded.index(j)] > 0, np.nan, x) if j in self.coded else x
-            )
+            if j in self.coded:  # it may be a gap, or one of its sentinels
+                x = np.where(codes[:, self.coded.index(j)] > 0, np.nan, x)
+            drawn[variables.value_of[j]] = x
         np.copyto(rows, drawn, where=np.isnan(rows))
 
     # Rows that each have their own cells
@@ -81,11 +81,9 @@ class Core:
             noise = np.broadcast_to(rng.standard_normal((own, count, d)), (size, count, d)).copy()
             log_partial, picks = self.components.completed(scores[partial], codes[partial], uniform, noise)
             log_density[partial] += log_partial
-            filled = (
-                self._end_to_end([self.variables.columns[j].filled() for j in self.coded])
-                if goal == Goal.FILL
-                else None
-            )
+            filled = None
+            if goal == Goal.FILL:
+                filled = self._end_to_end([self.variables.columns[j].filled() for j in self.coded])
             drawn = self.components.draw_codes(picks.ravel(), rng, filled)
             seen = np.repeat(codes[partial], count, axis=0)
             copies = np.repeat(partial, count)

@@ -57,10 +57,10 @@ def real_identifiers(read: ReadTable, real: Sequence[Cells], synthetic: Sequence
             is_problem = found.hits >= 3 and found.hits > 0.5 * len(values)
         elif _strangers_share(column.replacement.form, list(values), usual):
             is_problem = found.exceeds(usual, 0.01 + 2 * usual.rate)
+        elif column.replacement.form == Form.NAME:
+            is_problem = found.hits > max(2, 0.05 * found.rows)
         else:
-            is_problem = found.hits > (
-                max(2, 0.05 * found.rows) if column.replacement.form == Form.NAME else 0
-            )
+            is_problem = found.hits > 0
         breaches.append(Breach(str(column.name), found, usual, is_problem))
     return breaches
 
@@ -87,8 +87,7 @@ def broken_rules(read: ReadTable, synthetic: Sequence[Cells]) -> list[Breach]:
         if isinstance(rule, Lookup) and rule.cuts is not None and len(rule.cuts) > _MOST_BANDS:
             is_seen = np.isin(new[rule.source], real[rule.source])  # it says nothing between those
             judged = new[:, is_seen]
-        found, usual = (
-            Share(int(rule.broken(variables, rows).sum()), rows.shape[1]) for rows in (judged, real)
-        )
+        found = Share.of(rule.broken(variables, judged))
+        usual = Share.of(rule.broken(variables, real))
         breaches.append(Breach(words, found, usual, found.exceeds(usual, 0.005 + usual.rate)))
     return breaches

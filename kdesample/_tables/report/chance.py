@@ -4,12 +4,18 @@ from typing import NamedTuple
 
 from scipy.special import bdtrc
 
+from kdesample._base.types import Array
+
 _LEVEL = 1e-5  # a report makes some hundreds of comparisons
 
 
 class Share(NamedTuple):
     hits: int
     rows: int
+
+    @classmethod
+    def of(cls, is_hit: Array) -> "Share":
+        return cls(int(is_hit.sum()), len(is_hit))
 
     @property
     def rate(self) -> float:
@@ -19,6 +25,7 @@ class Share(NamedTuple):
         """By more than `margin`, and beyond chance."""
         if self.rate <= usual.rate + margin:
             return False
-        return bool(
-            bdtrc(self.hits - 1, self.hits + usual.hits, self.rows / (self.rows + usual.rows)) < _LEVEL
-        )
+        # At one rate, each hit would fall among these rows in proportion to their number.
+        ours = self.rows / (self.rows + usual.rows)
+        p_value = bdtrc(self.hits - 1, self.hits + usual.hits, ours)
+        return bool(p_value < _LEVEL)

@@ -16,7 +16,8 @@ _TREES = 8
 _LEVELS = 100  # of a category, for the trees
 _MARKED_LEVELS = 8  # and for the regressions
 _MOST_TERMS = 300
-_MATTERS = 0.75
+_WORST_AUC = 0.75  # that is not yet a problem
+_BAGGED = 0.7  # the share of the rows that each tree sees
 
 
 class Detection(NamedTuple):
@@ -24,7 +25,7 @@ class Detection(NamedTuple):
     error: float  # about its standard deviation
 
     def problems(self) -> list[str]:
-        if self.auc < max(_MATTERS, 0.5 + 4 * self.error):
+        if self.auc < max(_WORST_AUC, 0.5 + 4 * self.error):
             return []
         return [
             f"A classifier tells synthetic rows from real ones with an AUC of {self.auc:.2f}; 0.5 is ideal."
@@ -37,10 +38,10 @@ def detect(columns: Sequence[Paired], people: Sequence[Array]) -> Detection:
     rng = np.random.default_rng(0)
     folds = np.concatenate([rng.permutation(own.max() + 1)[own[:n]] % 2 for own in people])
     labels = np.repeat(np.arange(2, dtype=np.int32), n)
-    values = [np.r_[column.real[:n], column.synthetic[:n]] for column in columns]
-    values = [
-        x if c.levels is None else x.clip(max=_LEVELS - 1) for x, c in zip(values, columns, strict=True)
-    ]
+    values = []
+    for column in columns:
+        both = np.r_[column.real[:n], column.synthetic[:n]]
+        values.append(both if column.levels is None else both.clip(max=_LEVELS - 1))
     nominal = [column.levels is not None for column in columns]
     terms = _terms(values, nominal)
     aucs = []
@@ -73,13 +74,15 @@ def _surprises(terms: Sequence[Array], real: Array, labels: Array, used: Array) 
     design = np.concatenate(terms)
     design -= design[:, real].mean(axis=1, keepdims=True)
     count = real.sum()
-    precision = np.linalg.inv(
-        design[:, real] @ design[:, real].T / count + (1e-3 + len(design) / count / 4) * np.eye(len(design))
-    )
-    pulled = precision @ design
+    covariance = design[:, real] @ design[:, real].T / count
+    ridge = 1e-3 + len(design) / count / 4
+    precision = np.linalg.inv(covariance + ridge * np.eye(len(design)))
+    residuals = precision @ design  # of each term's regression on the others, over their variances
     starts = np.cumsum([0, *map(len, terms[:-1])])
-    by_column = np.add.reduceat(pulled**2 / precision.diagonal()[:, None], starts)
-    return [*by_column, (pulled * design).sum(axis=0), design[:, used] @ labels @ pulled]
+    by_column = np.add.reduceat(residuals**2 / precision.diagonal()[:, None], starts)
+    mahalanobis = (residuals * design).sum(axis=0)
+    discriminant = design[:, used] @ labels @ residuals
+    return [*by_column, mahalanobis, discriminant]
 
 
 def _votes(features: Sequence[Array], nominal: Sequence[bool], labels: Array, used: Array) -> Array:
@@ -94,14 +97,15 @@ def _votes(features: Sequence[Array], nominal: Sequence[bool], labels: Array, us
     every = np.arange(len(labels))
 
     def vote(seed: int) -> Array:
-        rows = np.flatnonzero(used & (np.random.default_rng(seed).random(len(used)) < 0.7))
+        rows = np.flatnonzero(used & (np.random.default_rng(seed).random(len(used)) < _BAGGED))
         if not len(rows):
             return np.zeros((~used).sum())
         tree = grow(bins[:, rows].T.copy(), n_bins, is_nominal, labels[rows], False)[0]
         leaves = np.zeros(len(every), np.int32)
         walk(tree, bins, bins[0], every, leaves)
         synthetic = np.bincount(leaves[rows], labels[rows], len(tree.size))
-        return ((synthetic + 2) / (tree.size + 4))[leaves[~used]]
+        shares = (synthetic + 2) / (tree.size + 4)  # so that a small leaf's is near a half
+        return shares[leaves[~used]]
 
     return np.sum(list(map_on_cores(vote, range(_TREES))), axis=0)
 

@@ -12,6 +12,7 @@ from kdesample._tables.report.pairing import Paired
 
 _PROBES = 2000
 _WORK = 8e9  # probes times cells
+_FAR = 1e6  # ranges from the real cells: other cells are kept within it, and gaps beyond it
 _VERY_NEAR = 0.01  # the share of real rows that are nearer to another than this much
 
 
@@ -31,7 +32,8 @@ class Copying(NamedTuple):
         real, synthetic, *held_out = _scaled(each_once)
         probes = int(np.clip(_WORK / real.size, 200, _PROBES))
         nearest = nearest_distances(real, synthetic[:, :probes], False)
-        usual = nearest_distances(real, (held_out or [real])[0][:, :probes], not held_out)
+        honest = held_out[0] if held_out else real
+        usual = nearest_distances(real, honest[:, :probes], not held_out)
         exact, nudged = _copies(columns)
         people = _copies([each_once[j] for j in constant])[0] if constant else (Share(0, 1), Share(0, 1))
         return cls(nearest, usual, exact, nudged, people)
@@ -43,12 +45,16 @@ class Copying(NamedTuple):
 
     def problems(self) -> list[str]:
         edge = np.quantile(self.usual, _VERY_NEAR, method="higher")
-        found, usual = (Share(int((own < edge).sum()), len(own)) for own in (self.nearest, self.usual))
         measures = [
             (*self.exact, 0.005, "rows equal a real row"),
             (*self.nudged, 0.005, "rows are a real row with at most one cell changed"),
             (*self.people, 0.01, "people have all of a real person's constant cells"),
-            (found, usual, 0.03, "rows are very near to a real row"),
+            (
+                Share.of(self.nearest < edge),
+                Share.of(self.usual < edge),
+                0.03,
+                "rows are very near to a real row",
+            ),
         ]
         for found, usual, margin, what in measures:
             # Where real rows often recur, as in a table of a few categories, a copy says nothing of anyone.
@@ -62,18 +68,21 @@ def _scaled(columns: Sequence[Paired]) -> list[Array]:
     scaled = []
     for column in columns:
         finite = column.real[np.isfinite(column.real)]
-        low, span = (
-            (0, 1) if column.levels is not None or not len(finite) else (finite.min(), np.ptp(finite) or 1)
-        )
-        scaled.append([np.nan_to_num(((x - low) / span).clip(-1e6, 1e7), nan=-2e6) for x in column.tables])
+        low = 0
+        span = 1
+        if column.levels is None and len(finite):
+            low = finite.min()
+            span = np.ptp(finite) or 1
+        tables = [((x - low) / span).clip(-_FAR, 10 * _FAR) for x in column.tables]
+        scaled.append([np.nan_to_num(x, nan=-2 * _FAR) for x in tables])
     return [np.array(table, np.float32) for table in zip(*scaled, strict=True)]
 
 
 def _hashed(x: Array, j: int) -> Array:
     """Of values to about 11 digits, as a file may have rounded the rest."""
-    bits = (
-        np.nan_to_num(x + 0.0, nan=np.inf).view(np.uint64) + np.uint64(2**15) >> np.uint64(16)
-    ) + np.uint64(j << 50)
+    bits = np.nan_to_num(x + 0.0, nan=np.inf).view(np.uint64)  # adding 0.0 turns -0.0 into it
+    bits = (bits + np.uint64(2**15)) >> np.uint64(16)  # round off the last 16 bits
+    bits += np.uint64(j << 50)  # so that the same value in another column has another hash
     for _ in range(2):
         bits = (bits ^ bits >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
     return bits
@@ -89,17 +98,22 @@ def _copies(columns: Sequence[Paired]) -> tuple[tuple[Share, Share], tuple[Share
 
 
 def _matches(real: Sequence[Array], other: Sequence[Array] | None) -> tuple[Share, Share]:
-    """The rows that match a real one in every cell, and in all but one. None stands for the real rows."""
+    """The rows that match a real one in every cell, and in all but one. None stands for the real rows.
+
+    A row's key is the sum of its cells' hashes, so taking one away gives the key of the rest.
+    """
     real_total = np.sum(real, axis=0)
     total = real_total if other is None else np.sum(other, axis=0)
 
     def recurs(real_keys: Array, keys: Array) -> Array:
         ordered = np.sort(real_keys)
-        places = np.searchsorted(ordered, keys) + (other is None)  # past the row itself
-        return ordered[places.clip(max=len(ordered) - 1)] == np.where(places < len(ordered), keys, ~keys)
+        places = np.searchsorted(ordered, keys)
+        if other is None:
+            places += 1  # past the row itself
+        return (places < len(ordered)) & (ordered.take(places, mode="clip") == keys)
 
     exact = recurs(real_total, total)
     nudged = exact.copy()
     for real_cells, cells in zip(real, other or real, strict=True):
         nudged |= recurs(real_total - real_cells, total - cells)
-    return Share(int(exact.sum()), len(exact)), Share(int(nudged.sum()), len(nudged))
+    return Share.of(exact), Share.of(nudged)

@@ -14,7 +14,8 @@ PAIR_BINS = 5
 MOST_ROWS = 100_000
 _PAIR_CELLS = 300_000_000  # rows times pairs
 _MATTERS = 0.05  # of the rows
-_DEVIATIONS = 5
+_CORRELATION_MATTERS = 0.25
+_DEVIATIONS = 5  # standard ones, beyond which a difference is not chance
 
 
 class Distances(NamedTuple):
@@ -47,11 +48,11 @@ def _distance(shares: Array, sizes: Array) -> tuple[float, float, float]:
 
 
 def column_distances(columns: Sequence[Paired]) -> Distances:
-    shares = [shares_of(column.binned(COLUMN_BINS, MOST_ROWS), COLUMN_BINS + 1) for column in columns]
-    pairs = zip(shares, columns, strict=True)
-    return Distances(
-        *np.transpose([_distance(own, column.sizes.clip(max=MOST_ROWS)) for own, column in pairs])
-    )
+    results = []
+    for column in columns:
+        shares = shares_of(column.binned(COLUMN_BINS, MOST_ROWS), COLUMN_BINS + 1)
+        results.append(_distance(shares, column.sizes.clip(max=MOST_ROWS)))
+    return Distances(*np.transpose(results))
 
 
 def joint_shares(first: Sequence[Array], second: Sequence[Array]) -> Array:
@@ -92,17 +93,18 @@ def rank_correlations(columns: Sequence[Paired]) -> Correlations:
     real, synthetic = (_correlations(np.array(own, float)) for own in zip(*bins, strict=True))
     filled = np.array([[(own < COLUMN_BINS).mean() for own in pair] for pair in bins])
     sizes = np.minimum([column.sizes for column in columns], list(map(len, bins[0]))) * filled
+    # Fisher's transform of a correlation of n pairs has a variance of 1 / (n - 3).
     errors = np.sqrt((1 / (np.minimum(sizes, sizes[:, None]) - 3).clip(0.1)).sum(axis=2))
     far = np.abs(np.arctanh(0.99 * real) - np.arctanh(0.99 * synthetic)) > _DEVIATIONS * errors
     varies = is_ordered & (real.diagonal() > 0) & (synthetic.diagonal() > 0)
-    return Correlations(real, synthetic, far & (np.abs(real - synthetic) > 0.25) & np.outer(varies, varies))
+    is_large = np.abs(real - synthetic) > _CORRELATION_MATTERS
+    return Correlations(real, synthetic, far & is_large & np.outer(varies, varies))
 
 
 def _correlations(bins: Array) -> Array:
     """A gap counts as the mean."""
     present = bins < COLUMN_BINS
-    centred = present * (
-        bins - (bins * present).sum(axis=1, keepdims=True) / present.sum(axis=1, keepdims=True).clip(1)
-    )
+    means = (bins * present).sum(axis=1) / present.sum(axis=1).clip(1)
+    centred = present * (bins - means[:, None])
     centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-9)
     return centred @ centred.T

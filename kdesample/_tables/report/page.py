@@ -1,5 +1,6 @@
 """A report as one HTML page, with its pictures drawn in SVG. It has no script, and loads nothing."""
 
+from collections.abc import Iterator
 from html import escape
 
 import numpy as np
@@ -12,6 +13,8 @@ from kdesample._tables.report.writing import DISTANCE, headline, sections
 
 _PAIRS = 12
 _LEVELS = 8
+_LEGEND = '<b class="real">Real</b> and <b class="synthetic">synthetic</b> rows, the worst first.'
+_AXES = "The first column runs to the right and the second upwards: by size or commonness, then gaps."
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em }
@@ -25,33 +28,39 @@ svg { width: 100%; font-size: 10px }
 
 def as_page(report: Report) -> str:
     measures = report.to_dict()
-    problems = measures["problems"]
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>Synthetic data report</title>',
         '<meta name="viewport" content="width=device-width">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         f"<style>{_STYLE}</style><h1>Synthetic data report</h1><p>{headline(measures)}</p>",
-        f'<ul class="problems">{_items(problems)}</ul>'
-        if problems
-        else '<p class="fine">No problem was found.</p>',
     ]
+    if measures["problems"]:
+        parts.append(f'<ul class="problems">{_items(measures["problems"])}</ul>')
+    else:
+        parts.append('<p class="fine">No problem was found.</p>')
     parts += [f"<h2>{title}</h2><ul>{_items(lines)}</ul>" for title, lines in sections(measures).items()]
-    legend = '<b class="real">Real</b> and <b class="synthetic">synthetic</b> rows, the worst first.'
-    parts.append(f'<h2>Columns</h2><p>{legend} {DISTANCE}</p><div class="pictures">')
-    for column in (report.columns[j] for j in report.worst_columns()):
-        picture = _histogram(column) if column.levels is None else _level_bars(column)
-        parts.append(_figure(column.name, measures["columns"][column.name], picture))
-    parts.append("</div>")
-    if pairs := report.worst_pairs()[:_PAIRS]:
-        axes = "The first column runs to the right and the second upwards: by size or commonness, then gaps."
-        parts.append(f'<h2>Pairs</h2><p>{legend} {axes}</p><div class="pictures">')
-        for pair in pairs:
-            shares = joint_shares(*(report.columns[j].binned(PAIR_BINS, MOST_ROWS) for j in pair))
-            parts.append(
-                _figure(report.pair_name(pair), measures["pairs"][report.pair_name(pair)], _grids(shares))
-            )
-        parts.append("</div>")
+    parts += _gallery("Columns", DISTANCE, _column_figures(report, measures["columns"]))
+    if measures["pairs"]:
+        parts += _gallery("Pairs", _AXES, _pair_figures(report, measures["pairs"]))
     return "\n".join([*parts, "</html>\n"])
+
+
+def _gallery(title: str, guide: str, figures: Iterator[str]) -> list[str]:
+    return [f'<h2>{title}</h2><p>{_LEGEND} {guide}</p><div class="pictures">', *figures, "</div>"]
+
+
+def _column_figures(report: Report, distances: dict[str, dict[str, float]]) -> Iterator[str]:
+    for j in report.worst_columns():
+        column = report.columns[j]
+        picture = _histogram(column) if column.levels is None else _level_bars(column)
+        yield _figure(column.name, distances[column.name], picture)
+
+
+def _pair_figures(report: Report, distances: dict[str, dict[str, float]]) -> Iterator[str]:
+    for pair in report.worst_pairs()[:_PAIRS]:
+        name = report.pair_name(pair)
+        shares = joint_shares(*(report.columns[j].binned(PAIR_BINS, MOST_ROWS) for j in pair))
+        yield _figure(name, distances[name], _grids(shares))
 
 
 def _items(lines: list[str]) -> str:
@@ -103,14 +112,10 @@ def _grids(shares: Array) -> str:
     grids = shares.reshape(2, count, count)
     grids = grids[:, grids.any(axis=(0, 2))][:, :, grids.any(axis=(0, 1))]
     width, height = 118 / np.array(grids.shape[1:])
-    return "".join(
-        _box(
-            table,
-            132 * table + width * a,
-            122 - height * (b + 1),
-            width - 1,
-            height - 1,
-            0.03 + 0.97 * (share / grids.max()) ** 0.6,
-        )
-        for (table, a, b), share in np.ndenumerate(grids)
-    )
+    boxes = []
+    for (table, across, up), share in np.ndenumerate(grids):
+        x = 132 * table + width * across
+        y = 122 - height * (up + 1)
+        opacity = 0.03 + 0.97 * (share / grids.max()) ** 0.6
+        boxes.append(_box(table, x, y, width - 1, height - 1, opacity))
+    return "".join(boxes)

@@ -1,12 +1,16 @@
 """One column of the real table, and the same column of the others, on one scale."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import Cells
+
+_CUT_ROWS = 100_000  # whose quantiles place the bins
+_HISTOGRAM_BINS = 24
+_NAMED_LEVELS = 100
 
 
 class Paired(NamedTuple):
@@ -47,10 +51,10 @@ class Paired(NamedTuple):
         """Between at most `count` bins: quantile ranges of the real column, or its commonest levels."""
         if self.levels is not None:
             return np.arange(min(count, len(self.levels)) - 1)
-        present = self.real[~np.isnan(self.real)][:100_000]
-        quantiles: Any = (
-            np.quantile(present, np.arange(1, count) / count, method="lower") if len(present) else []
-        )
+        present = self.real[~np.isnan(self.real)][:_CUT_ROWS]
+        if not len(present):
+            return np.zeros(0)
+        quantiles = np.quantile(present, np.arange(1, count) / count, method="lower")
         # A popular value gets a bin to itself, so that the cells just under it do not pass for it.
         distinct, repeats = np.unique(quantiles, return_counts=True)
         return np.sort(np.r_[distinct, np.nextafter(distinct[repeats > 1], -np.inf)])
@@ -58,22 +62,26 @@ class Paired(NamedTuple):
     def binned(self, count: int, most: int) -> tuple[Array, Array]:
         """The bins of the first real and synthetic rows. Gaps are in bin `count`."""
         cuts = self.cuts(count)
-        real, synthetic = (
-            np.where(np.isnan(x[:most]), count, np.searchsorted(cuts, x[:most])) for x in self.tables[:2]
-        )
-        return real, synthetic
+
+        def bins_of(x: Array) -> Array:
+            return np.where(np.isnan(x), count, np.searchsorted(cuts, x))
+
+        return bins_of(self.real[:most]), bins_of(self.synthetic[:most])
 
 
 def histogram_edges(real: Array, synthetic: Array) -> Array | None:
-    """About 24 bins of whole steps, so that rounding makes no stripes. None if there is nothing to show."""
+    """Bins of whole steps, so that rounding makes no stripes. None if there is nothing to show."""
     real = real[np.isfinite(real)]
     if not len(real):
         return None
-    ends = np.quantile(np.r_[real, synthetic[np.isfinite(synthetic)]], [0.002, 0.998], method="nearest")
-    distinct = np.unique(real[(ends[0] <= real) & (real <= ends[1])])
-    step = np.diff(distinct).min() if len(distinct) > 1 else max(np.ptp(ends) / 24, 1e-6 * abs(ends[0])) or 1
-    width = step * max(np.round(np.ptp(ends) / 24 / step), 1)
-    return ends[0] - step / 2 + width * np.arange(int((np.ptp(ends) + step / 2) / width) + 2)
+    both = np.r_[real, synthetic[np.isfinite(synthetic)]]
+    low, high = np.quantile(both, [0.002, 0.998], method="nearest")
+    ideal = (high - low) / _HISTOGRAM_BINS
+    distinct = np.unique(real[(low <= real) & (real <= high)])
+    step = np.diff(distinct).min() if len(distinct) > 1 else max(ideal, 1e-6 * abs(low)) or 1
+    width = step * max(np.round(ideal / step), 1)
+    count = int((high - low + step / 2) / width) + 1
+    return low - step / 2 + width * np.arange(count + 1)
 
 
 def _floats(cells: Cells) -> Array:
@@ -93,12 +101,11 @@ def _ranked_levels(tables: Sequence[Cells]) -> tuple[list[Array], list[str]]:
         distinct = Cells(None, cells.values[firsts], np.zeros(len(firsts), bool), cells.labels)
         labels = [""] * len(firsts) if cells.missing.all() else map(str, distinct.objects())
         coded.append(np.array([codes.setdefault(label, len(codes)) for label in labels], np.int64)[which])
-    counts = sum(
-        np.bincount(own[~cells.missing], minlength=len(codes)) * weight
-        for own, cells, weight in zip(coded, tables, (1 / len(tables[0]), 1 / len(tables[1])), strict=False)
-    )
-    order = np.argsort(-counts, kind="stable")
+    shares = np.zeros(len(codes))
+    for own, cells in zip(coded[:2], tables[:2], strict=True):
+        shares += np.bincount(own[~cells.missing], minlength=len(codes)) / len(cells)
+    order = np.argsort(-shares, kind="stable")
     ranks = np.argsort(order)
     values = [np.where(cells.missing, np.nan, ranks[own]) for own, cells in zip(coded, tables, strict=True)]
     names = list(codes)
-    return values, [names[code] for code in order[: min(np.count_nonzero(counts), 100)]]
+    return values, [names[code] for code in order[: min(np.count_nonzero(shares), _NAMED_LEVELS)]]

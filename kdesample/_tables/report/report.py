@@ -33,6 +33,7 @@ from kdesample._tables.report.pairing import Paired
 from kdesample._tables.report.writing import as_text
 from kdesample._tables.text.parsing import spelled_columns
 
+_TABLES = ("real", "synthetic", "held-out")
 _MOST_NAMED = 5  # columns, pairs or rules, in a list of the worst
 
 
@@ -138,18 +139,23 @@ class Report:
             for breach in sorted(self.rules, key=lambda breach: -breach.found.rate)
             if breach.is_problem
         ]
+        wrong_columns = self.margins.matter
         columns = [
             f"Column {self.columns[j].name!r} is distributed differently: {_wrong(self.margins, j)}."
             for j in self.worst_columns()
-            if self.margins.matter[j]
+            if wrong_columns[j]
         ]
-        matter = own_share(self.pairs).matter
-        pairs = [
-            f"Columns {self.columns[j].name!r} and {self.columns[k].name!r} go together differently: "
-            f"{_wrong(self.pairs, (j, k)) if matter[j, k] else _correlated(self.correlations, (j, k))}."
-            for j, k in self.worst_pairs()
-            if matter[j, k] or self.correlations.matter[j, k]
-        ]
+        wrong_pairs = own_share(self.pairs).matter
+        pairs = []
+        for pair in self.worst_pairs():
+            if wrong_pairs[pair]:
+                how = _wrong(self.pairs, pair)
+            elif self.correlations.matter[pair]:
+                how = _correlated(self.correlations, pair)
+            else:
+                continue
+            first, second = (self.columns[j].name for j in pair)
+            pairs.append(f"Columns {first!r} and {second!r} go together differently: {how}.")
         differences = _the_worst(rules, "rules") + _the_worst(columns, "columns") + _the_worst(pairs, "pairs")
         return leaks + self.copying.problems() + differences + self.detection.problems()
 
@@ -182,9 +188,6 @@ class Report:
 
         with replacing(path) as draft:
             draft.write_text(as_page(self), encoding="utf-8")
-
-
-_TABLES = ("real", "synthetic", "held-out")
 
 
 def _matched(table: Table, names: Sequence[Any], what: str, rng: np.random.Generator) -> list[Cells]:
@@ -230,9 +233,8 @@ def _wrong(distances: Distances, place: Any) -> str:
 
 
 def _correlated(correlations: Correlations, pair: tuple[int, int]) -> str:
-    return (
-        f"their rank correlation is {correlations.synthetic[pair]:.2f}, and not {correlations.real[pair]:.2f}"
-    )
+    real = correlations.real[pair]
+    return f"their rank correlation is {correlations.synthetic[pair]:.2f}, and not {real:.2f}"
 
 
 def _the_worst(sentences: list[str], what: str) -> list[str]:

@@ -207,9 +207,9 @@ def _with_other_forms(relation: list[Arithmetic], variables: Variables, rows: Ar
     first = relation[0]
     forms = list(relation)
     for v in sorted(set(first.sources) - {formula.target for formula in relation}):
-        solution = (
-            solve(first.expression, Name(first.target), v) if variables[v].role == Role.NUMBER else None
-        )
+        if variables[v].role != Role.NUMBER:
+            continue
+        solution = solve(first.expression, Name(first.target), v)
         if solution is not None and (formula := verified(v, solution, variables, rows)):
             forms.append(formula)
     return forms
