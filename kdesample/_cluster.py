@@ -33,10 +33,16 @@ class Cluster:
         results: dict[int, Any] = {}
         for attempt in range(_ATTEMPTS):
             waiting = [i for i in range(len(parts)) if i not in results]
+            is_last = attempt == _ATTEMPTS - 1
             try:
                 if attempt or not any(self._client.who_has([self._remote]).values()):
                     self._remote = self._send()
                 sent = self._client.scatter([parts[i] for i in waiting], hash=False)
+            except Exception:  # Dask has many errors for a worker that dies while data is sent to it
+                if is_last:
+                    raise
+                continue
+            try:
                 futures = {
                     i: self._client.submit(function, self._remote, part, pure=False, **options)
                     for i, part in zip(waiting, sent, strict=True)
@@ -44,7 +50,7 @@ class Cluster:
                 for i, future in futures.items():
                     results[i] = future.result()
                 break
-            except (CancelledError, OSError):  # the second is a worker that died as data was sent to it
-                if attempt == _ATTEMPTS - 1:
+            except (CancelledError, OSError):
+                if is_last:
                     raise
         return [results[i] for i in range(len(parts))]

@@ -87,6 +87,16 @@ def test_it_outlives_its_workers():
             lose_workers()
             assert_allclose(remote.logpdf(x), kde.logpdf(x))
 
+        # Dask raises these when workers die between the steps of sending to them.
+        def scatter(*args, **options):
+            if errors:
+                raise errors.pop()
+            return Client.scatter(client, *args, **options)
+
+        errors = [ValueError("Can not use replicate to delete data"), KeyError("tcp://127.0.0.1:1")]
+        with mock.patch.object(client, "scatter", scatter):
+            assert_allclose(remote.logpdf(x), kde.logpdf(x))
+
         # Busy workers, so that they die while the call is waiting for them.
         client.wait_for_workers(2)
         busy = [client.submit(time.sleep, 1.5, pure=False, workers=[worker]) for worker in client.nthreads()]
