@@ -32,6 +32,12 @@ def softmax(terms: Array, axis: int = -1) -> Array:
     return shares / shares.sum(axis=axis, keepdims=True)
 
 
+def pick(chances: Array, rng: np.random.Generator) -> Array:
+    """A column number for each row, with probability proportional to the row's entries."""
+    edges = chances.cumsum(axis=1)
+    return (edges[:, :-1] <= rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)
+
+
 def hessian(mixture: Mixture, x: Array) -> Array:
     """The Hessian of log p: the posterior covariance of the components' scores, less their mean precision."""
     check.require_memory(x.size * mixture.d, f"{len(x):,} Hessians", "ask for them in smaller batches")

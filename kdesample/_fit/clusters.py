@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kdesample._base.types import Array
-from kdesample._calculus import softmax
+from kdesample._calculus import pick, softmax
 from kdesample._fit.rows import Rows
 from kdesample._kernels.space import factors_of, spaced, whitened, whitening_of
 from kdesample._mixture import Mixture, moments, typical_covariance
@@ -183,9 +183,3 @@ def _k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
         labels = (distances == distances.min(axis=0)).astype(np.float32)
         centres = labels @ points.T / np.maximum(labels.sum(axis=1), 1)[:, None]
     return labels
-
-
-def pick(chances: Array, rng: np.random.Generator) -> Array:
-    """A column number for each row, with probability proportional to the row's entries."""
-    edges = chances.cumsum(axis=1)
-    return (edges[:, :-1] <= rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)

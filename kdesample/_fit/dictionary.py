@@ -64,13 +64,13 @@ class Dictionary:
     def _affordable(self, rows: Rows, fold: Fold) -> "Dictionary":
         """Without the rungs whose correlated kernels would fold over many times. The narrowest stays."""
         rng = np.random.default_rng(0)
-        shapes = self.family.shapes(rows.at_most(2000, rng), rng)
+        shapes = self.family.shapes(rows.at_most(2000, rng), fold, rng)
         unit = max(Folded(shape.member(1.0, np.float64, 0), fold).widest_correlated for shape in shapes)
         count = max(np.count_nonzero(self.bandwidths * unit <= _WIDEST), 1)
         return replace(self, bandwidths=self.bandwidths[:count])
 
     def fit(self, rows: Rows, rng: np.random.Generator) -> Members:
-        return Members(self.family.shapes(rows, rng), self)
+        return Members(self.family.shapes(rows, self.fold, rng), self)
 
     def points(self, rows: Rows, rng: np.random.Generator) -> Array:
         """Held-out rows, as the members are to be asked about them."""

@@ -13,6 +13,8 @@ from kdesample._fit.clusters import Clusters, cluster_labels
 from kdesample._fit.ladder import ladder_of, lowest_rung
 from kdesample._fit.one_shape import OneShape
 from kdesample._fit.rows import Rows
+from kdesample._fit.unfolding import unfolded
+from kdesample._folding.fold import Fold
 from kdesample._kernels.space import whitened, whitening_of
 from kdesample._mixture import moments
 
@@ -24,7 +26,7 @@ class Family(ABC):
     widest = 4.01  # in units of the data's spread; wider rungs are for safety alone
 
     @abstractmethod
-    def shapes(self, rows: Rows, rng: np.random.Generator) -> Sequence[Any]:
+    def shapes(self, rows: Rows, fold: Fold | None, rng: np.random.Generator) -> Sequence[Any]:
         """Fitted to these rows. Each has `member(bandwidth, dtype, rtol)` and `owners(bandwidth)`."""
 
     def ladder(self, rows: Rows, refinement: int) -> tuple[Array, float]:
@@ -61,7 +63,7 @@ class Given(Family):
         self.name = name
         self.matrix = matrix
 
-    def shapes(self, rows: Rows, rng: np.random.Generator) -> Sequence[Any]:
+    def shapes(self, rows: Rows, fold: Fold | None, rng: np.random.Generator) -> Sequence[Any]:
         return [OneShape(rows.values, rows.weights, rows.index, self.matrix)]
 
     def _matrix(self, regions: Clusters) -> Array:
@@ -76,7 +78,7 @@ class Full(Family):
 
     name = "full"
 
-    def shapes(self, rows: Rows, rng: np.random.Generator) -> Sequence[Any]:
+    def shapes(self, rows: Rows, fold: Fold | None, rng: np.random.Generator) -> Sequence[Any]:
         return [OneShape(rows.values, rows.weights, rows.index, self._matrix(Clusters(rows, rows.regions)))]
 
     def classical(self, values: Array, weights: Array) -> Family:
@@ -118,8 +120,8 @@ class Shrunk(Family):
     name = "shrunk"
     clustered = True
 
-    def shapes(self, rows: Rows, rng: np.random.Generator) -> Sequence[Any]:
-        return [Clusters(rows, cluster_labels(rows, 1, rng))]
+    def shapes(self, rows: Rows, fold: Fold | None, rng: np.random.Generator) -> Sequence[Any]:
+        return [Clusters(unfolded(rows, rows.regions, fold, rng), rows.regions)]
 
 
 class Local(Family):
@@ -131,8 +133,9 @@ class Local(Family):
     counts: Sequence[int] = (1, 2, 3, 5, 8, 16)
     rungs = (*2.0 ** np.arange(-6, -2), 0.18, 0.25, 0.35, 0.5, 0.65, 0.8, 0.9, 1, 1.4, 2, 4, 32)
 
-    def shapes(self, rows: Rows, rng: np.random.Generator) -> Sequence[Any]:
-        return [Clusters(rows, cluster_labels(rows, count, rng), soften=True) for count in self.counts]
+    def shapes(self, rows: Rows, fold: Fold | None, rng: np.random.Generator) -> Sequence[Any]:
+        labellings = [cluster_labels(rows, count, rng) for count in self.counts]
+        return [Clusters(unfolded(rows, labels, fold, rng), labels, soften=True) for labels in labellings]
 
     def ladder(self, rows: Rows, refinement: int) -> tuple[Array, float]:
         """The fixed rungs, without those that are narrower than the distances between neighbours."""

@@ -103,6 +103,10 @@ class Fold:
         width = self.widths[k]
         return values - width * np.floor((values - self.cuts[k]) / width)
 
+    def line(self, k: int) -> Array:
+        """The ends of column k as a fit sees it."""
+        return self.cuts[k] + np.array([0, self.widths[k]]) if self.is_periodic[k] else self.ends[k]
+
     def images(self, k: int, low: float, high: float) -> tuple[Array, Array]:
         """The maps `sign * x + offset` from a value in column k to those that fold onto it, identity first.
 

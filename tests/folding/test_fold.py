@@ -217,6 +217,23 @@ def test_the_default_fit_is_right_up_to_an_edge_and_over_a_seam(rng):
 
 
 @pytest.mark.parametrize(
+    ("law", "options"),
+    [
+        (stats.uniform(), {"bounds": {0: (0, 1)}}),
+        (stats.uniform(), {"periodic": {0: (0, 1)}}),
+        (stats.halfnorm(), {"bounds": {0: (0, None)}}),
+        (stats.halfnorm(), {"bounds": {0: (0, None)}, "covariance": "local"}),
+    ],
+)
+def test_rows_are_not_pulled_off_an_edge_by_normal_columns_beside_them(rng, law, options):
+    rows = np.c_[law.rvs(3000, random_state=rng), rng.normal(size=(3000, 4))]
+    kde = ks.KDE(**options).fit(rows)
+    x = np.linspace(0, 1, 9)
+    assert kde.covariance_ in ("shrunk", "local")
+    assert_allclose(kde.marginal([0]).pdf(x), law.pdf(x), rtol=0.13)
+
+
+@pytest.mark.parametrize(
     "options",
     [{"bandwidth": "score"}, {"covariance": "local"}, {"risk": "l2"}, {"folds": 1}, {"bandwidth": 1e9}],
 )

@@ -218,7 +218,7 @@ class CodedLocal(Local):
         self.edges = edges
         self.shares = weights @ one_hot(codes, edges, np.float32) / weights.sum()
 
-    def shapes(self, rows: Rows, rng: np.random.Generator) -> list[CodedClusters]:
+    def shapes(self, rows: Rows, fold: object, rng: np.random.Generator) -> list[CodedClusters]:
         return [CodedClusters(rows, self.codes, self.edges, self.shares, count, rng) for count in self.counts]
 
     def points(self, rows: Rows, rng: np.random.Generator) -> Array:
