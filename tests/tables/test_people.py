@@ -70,6 +70,10 @@ def test_identifiers_are_replaced_in_their_own_form_under_any_header(values, for
         ("v", [1_700_000_000 + 86_413 * k for k in range(30)]),
         ("v", ["2019-20", "2020-21", "2024-W03", "0600-1400", "20.000-30.000"]),
         ("brand", ["Hugo Boss", "Calvin Klein", "Ralph Lauren"]),
+        ("school", ["Abraham Lincoln High", "Thomas Jefferson Academy", "John Adams School"]),
+        ("product", ["Eternity by Calvin Klein", "Polo by Ralph Lauren", "Bottled by the sea"]),
+        ("v", ["Trinidad and Tobago", "Johnson & Johnson", "America/Campo_Grande", "Flight to Hong Kong"]),
+        ("v", ["under 100000000", "over 100000000", "0.123456789 mg", "seasons 2019 2020 2021"]),
         ("mobile_os", ["iOS 17", "Android 14"]),
         ("Street", ["Paved", "Gravel"]),
         ("YEAR_ID", [2003, 2004, 2005]),
@@ -79,6 +83,44 @@ def test_identifiers_are_replaced_in_their_own_form_under_any_header(values, for
 )
 def test_harmless_columns_are_kept(header, values):
     assert ks.Synthesizer().fit(repeated(values, header)).kinds_[header] not in ("placeholder", "pseudonym")
+
+
+NAMES = ["Ann Berg", "Tom Diaz", "Chloe Costa", "Dr. Peter Novak", "Maria Garcia", "JAMES MILLER"]
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("payment_type", [f"Visa {number}" for number in made("en_US", "credit_card_number", 6)]),
+        ("v", [f"card ending 4929 1234 5678 {k}013" for k in range(6)]),
+        ("v", [f"call 659-118-72{k}5 first" for k in range(6)]),
+        ("v", [f"Rückruf +49 30 12345{k}7" for k in range(6)]),
+        ("v", [rf"C:\Users\{user}\data.xlsx" for user in made("en_US", "user_name", 6)]),
+        ("team", [f"{name}; {other}" for name, other in zip(NAMES, NAMES[::-1], strict=True)]),
+        ("v", [f"Laura and {name}" for name in NAMES]),
+        ("status", [f"Approved by {name}" for name in NAMES]),
+        ("v", [f"Desk 4 = {name}, second floor, by the big window" for name in NAMES]),
+        ("licence_plate", made("en_GB", "license_plate", 6)),
+    ],
+)
+def test_an_identifier_among_other_words_is_neither_copied_nor_overlooked(header, values):
+    table = repeated(values, header)
+    model = ks.Synthesizer().fit(table)
+    assert not model.sample(200, rng=0)[header].isin(values).any()
+    assert not any(value.encode() in pickle.dumps(model) for value in values)
+    assert ks.report(table, table).to_dict()["real_identifiers"] == {header: len(values)}
+
+
+def test_a_shared_label_that_names_someone_goes_and_the_others_stay():
+    values = ["open", "late", "closed", "on hold", "lost", "Assigned to Maria Garcia"]
+    new = ks.Synthesizer().fit(repeated(values, "status")).sample(300, rng=0)
+    assert set(new.status) == {*values[:-1], "(other)"}
+
+
+def test_the_report_knows_ids_that_have_passed_through_floats():
+    table = repeated(list(range(14_000_001, 14_000_031)), "patient_id")
+    copied = table.assign(patient_id=table.patient_id.astype(float).astype(str))
+    assert ks.report(table, copied).to_dict()["real_identifiers"] == {"patient_id": 30}
 
 
 def test_faker_is_imported_only_for_text():

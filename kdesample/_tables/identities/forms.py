@@ -26,7 +26,21 @@ _PERIOD = re.compile(r"([A-Z]{1,2} ?)?(19|20)\d\d[-/ ]?[WQHM]?\d\d?")
 _DATE = re.compile(r"(19|20)\d\d([-/.]?(19|20)\d\d|[-/.]\d\d?[-/.]\d\d?)|\d\d?[-/.]\d\d?[-/.](19|20)\d\d")
 _CODE = re.compile(r"[A-Z\d]+([ ./-][A-Z\d]+)*|[\w+/=-]{16,}", re.ASCII)
 _EASTERN_STREET = re.compile(r"[路街巷道号號丁番로길]")
+# Identifiers that may be only a part of a label.
+_WITHIN = re.compile(
+    r"""(?<![\d.,])(
+        \d{9,}(?<!0000)  # an account, a card or a phone, but not a round amount
+        | (?!(19|20)\d\d\D(19|20))\d{4}([ -]\d{4}){2}  # a card or an IBAN in groups, but not years
+        | \(?\d{3}\)?[ .-]\d{2,3}[ .-]\d{4} | \+\d([() -]{0,2}\d){8,}  # a phone
+    )(?!\d)
+    | [/\\](Users|home)[/\\]\w  # someone's own folder
+    """,
+    re.VERBOSE,
+)
+_AND = re.compile(r" ?[&;] ?| (?:/|and|und|et) ", re.IGNORECASE)  # between two people's names
+_BEFORE_A_NAME = re.compile(r"\b(\w+e[dn] by|(paid|sent|sold) by|to|from|for|with|attn)\b:? ", re.IGNORECASE)
 _LONGEST_NAME = 60  # characters
+_SEARCHED = 500  # characters of a label, for a name
 
 
 class Form(enum.Enum):
@@ -45,14 +59,47 @@ def form_of(label: str) -> Form | None:
     digits = sum(map(str.isdigit, label))
     if URL.fullmatch(label) or _HANDLE.fullmatch(label) or IP_ADDRESS.match(label):
         return Form.CODE
-    if not digits or any(pattern.fullmatch(label) for pattern in (_BAND, _PERIOD, _DATE)):
+    if any(pattern.fullmatch(label) for pattern in (_BAND, _PERIOD, _DATE)):
         return None
+    if not digits:
+        return _form_within(label)
     is_hexadecimal = HEXADECIMAL.fullmatch(label) and sum(map(str.isalnum, label)) >= 12
     if _DIGITS.fullmatch(label) or is_hexadecimal or (_CODE.fullmatch(label) and digits >= 6):
         return Form.CODE
     if _is_long_token(label):
         return Form.CODE
-    return Form.ADDRESS if _is_address(label) else None
+    return Form.ADDRESS if _is_address(label) else _form_within(label)
+
+
+def _form_within(label: str) -> Form | None:
+    """As in "Visa 4111111111111111", "Ann Berg & Tom Diaz" and "Approved by Ann Berg"."""
+    if _WITHIN.search(label):
+        return Form.CODE
+    parts = _AND.split(label)
+    if len(parts) > 1 and _starts_with_a_name(parts[-1]):
+        is_first_name = " " not in parts[0] and count_names(parts[0])  # as in Ann and Tom Berg
+        if is_first_name or _starts_with_a_name(parts[0]):
+            return Form.NAME
+    if any(_starts_with_a_name(label[cue.end() :]) for cue in _BEFORE_A_NAME.finditer(label[:_SEARCHED])):
+        return Form.TEXT
+    return None
+
+
+def _starts_with_a_name(text: str) -> bool:
+    """A first name and a surname, after any title, that are not together a place."""
+    words = [word for word in name_words(text[:_LONGEST_NAME])[:3] if len(word) > 1][:2]
+    if len(words) < 2 or not all(word[0].isupper() for word in words):
+        return False
+    first, last = lexicon.all_names()
+    given, surname = map(folded, words)
+    is_ordinary = {given, surname} <= lexicon.ordinary_words()
+    is_place = f"{given} {surname}" in lexicon.public_labels()
+    return given in first and surname in last and not is_ordinary and not is_place
+
+
+def holds_a_name(label: str) -> bool:
+    """Anywhere in it. That says little of one label, as schools and brands are named after people."""
+    return any(_starts_with_a_name(label[word.start() :]) for word in WORD.finditer(label[:_SEARCHED]))
 
 
 def _is_long_token(label: str) -> bool:

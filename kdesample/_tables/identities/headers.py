@@ -21,6 +21,7 @@ _QUANTITIES = (
     "|amount|total|sum|revenue|sales|price|cost|value|income|salary|budget|gross|cap|assets|population|pop"
     "|gdp|byte|size|volume|view|area|distance|duration|score|line"
 )
+_PLATE = r"(licen[cs]e|number|car|vehicle) ?plate|kennzeichen"
 _NUMBER = "id|no|nr|num|number|nummer|code|key|ref"
 # A header is about its last word: a "store manager" is a person, and a "customer city" is a place.
 _PATTERNS = {
@@ -31,7 +32,7 @@ _PATTERNS = {
     "quantity": rf"\b({_QUANTITIES})s?\b",
     "id": rf"^id\b|\b(id|uuid|guid|ssn|iban|mrn|login|handle|token)$"
     rf"|({_PEOPLE}|order|invoice|nhs) ?({_NUMBER})$",
-    "own_id": rf"^id$|\b(ssn|iban|mrn|login|handle)$|\b({_PEOPLE}) ?({_NUMBER})$",
+    "own_id": rf"^id$|\b(ssn|iban|mrn|login|handle|{_PLATE})$|\b({_PEOPLE}) ?({_NUMBER})$",
     "someone": rf"^({_PEOPLE})$",
     "contact": r"(phone|mobile|\btel|tel[eé]fono?|\bfax|passport|\baddr|add?resse?|\bstreet)"
     rf" ?({_NUMBER}|line)?$",

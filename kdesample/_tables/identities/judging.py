@@ -9,7 +9,15 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._tables.cells.cells import LARGEST_INTEGER, Cells
 from kdesample._tables.identities import lexicon
-from kdesample._tables.identities.forms import PHONE, Form, count_names, form_of, name_score, name_words
+from kdesample._tables.identities.forms import (
+    PHONE,
+    Form,
+    count_names,
+    form_of,
+    holds_a_name,
+    name_score,
+    name_words,
+)
 from kdesample._tables.identities.headers import Hints
 from kdesample._tables.identities.lexicon import folded, is_filler
 
@@ -33,7 +41,11 @@ def identifying_form(cells: Cells) -> Form | None:
         return None
     if form := _common_form(rows, hints) or _by_header(list(rows), hints):
         return form
-    return Form.NAME if _are_names(rows, hints) else _by_variety(list(rows), hints)
+    if _are_names(rows, hints):
+        return Form.NAME
+    if form := _by_variety(list(rows), hints):
+        return form
+    return Form.TEXT if _mostly_hold_names(list(rows), hints) else None
 
 
 def _common_form(rows: dict[str, int], hints: Hints) -> Form | None:
@@ -106,6 +118,13 @@ def _are_names(rows: dict[str, int], hints: Hints) -> bool:
     lower_case = np.mean([label.islower() for label in labels]) > 0.5
     needed = 0.7 if len(labels) < 6 or (lower_case and not is_full) else 0.45
     return bool(score >= needed and (public < score or score >= 0.9))
+
+
+def _mostly_hold_names(labels: Sequence[str], hints: Hints) -> bool:
+    """Among other words, as in "Ann Berg (sales, room 12)"."""
+    if hints.thing or len(labels) < 3:
+        return False
+    return sum(map(holds_a_name, labels)) > 0.7 * len(labels)
 
 
 def _are_ids(distinct: Array, counts: Array, hints: Hints) -> bool:

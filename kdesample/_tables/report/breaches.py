@@ -1,5 +1,6 @@
 """What synthetic rows must not have: a real person's cells, and rows that break the real table's rules."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ def _distinct(cells: Cells) -> dict[str, int]:
         texts = [str(int(x)) if isinstance(x, float) and x.is_integer() else str(x) for x in values.tolist()]
     else:
         texts = [cells.labels[code].strip().casefold() for code in values.tolist()]
+        texts = [re.sub(r"^(\d+)\.0$", r"\1", text) for text in texts]  # ids that have passed through floats
     return {text: count for text, count in zip(texts, counts.tolist(), strict=True) if not is_filler(text)}
 
 
