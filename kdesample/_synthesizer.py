@@ -21,7 +21,7 @@ from kdesample._tables.cells.classes import Classes, extended
 from kdesample._tables.cells.filling import filled_with
 from kdesample._tables.cells.from_native import place_of
 from kdesample._tables.cells.table import Table
-from kdesample._tables.cells.to_native import with_columns, write_cells
+from kdesample._tables.cells.to_native import keep_objects, with_columns, write_cells
 from kdesample._tables.columns.kinds import KINDS, MOST_COLUMNS, REPLACED
 from kdesample._tables.columns.reading import ColumnOptions
 from kdesample._tables.drawing.completing import imputed, log_densities
@@ -155,7 +155,7 @@ class Synthesizer(Saved):
             for label, size in classes.lacking()
             for batch in self.batches(size, given={classes.cells.name: label}, rng=rng)
         ]
-        return extended(table, new), classes.extended(y)
+        return keep_objects(extended(table, new), X), classes.extended(y)
 
     @property
     def n_features_in_(self) -> int:
@@ -320,12 +320,11 @@ class Synthesizer(Saved):
             if old.name in fillings
         }
         if matched.library == "numpy":  # an array has one type, which the filled columns must take too
-            return write_cells(
-                "numpy", [filled.get(c.name, c).with_source(dtype=c.source.dtype) for c in found]
-            )
+            typed = [filled.get(c.name, c).with_source(dtype=c.source.dtype) for c in found]
+            return keep_objects(write_cells("numpy", typed), table)
         if matched.library is None:
             return Table([filled.get(cells.name, cells) for cells in found])
-        return with_columns(matched.library, table, filled)
+        return keep_objects(with_columns(matched.library, table, filled), table)
 
     def _fillings(self, read: Sequence[Cells], columns: Any, rng: Seed) -> dict[Any, Cells]:
         """By name, for each column that gets any: draws in its gaps, and gaps in its other cells."""

@@ -39,7 +39,9 @@ def write_document(path: File, content: dict[str, Any]) -> None:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
-            raise TypeError(f"cannot save {value!r}: a model file holds only numbers and text")
+            raise TypeError(
+                f"cannot save {value!r}: a model file holds only numbers and text, also as columns' names"
+            )
         name = f"array{len(arrays)}"
         arrays[name] = value
         return {"$array": name}

@@ -6,7 +6,13 @@ import numpy as np
 
 from kdesample._saving.fields import Fields, tupled
 from kdesample._tables.cells.source import Categories, SourceType
-from kdesample._tables.cells.spelling import BooleanSpelling, DateSpelling, NumberSpelling, Spelling
+from kdesample._tables.cells.spelling import (
+    BooleanSpelling,
+    DateSpelling,
+    DurationSpelling,
+    NumberSpelling,
+    Spelling,
+)
 from kdesample._tables.columns.calendar import Calendar
 from kdesample._tables.columns.column import Column
 from kdesample._tables.columns.identifiers import Identifiers
@@ -207,6 +213,8 @@ def _write_spelling(spelling: Spelling) -> dict[str, Any]:
         return {"type": "digits", "format": spelling.format, "dtype": spelling.number_type}
     if isinstance(spelling, DateSpelling):
         return {"type": "date", "format": spelling.format}
+    if isinstance(spelling, DurationSpelling):
+        return {"type": "duration", "unit": spelling.unit}
     if isinstance(spelling, BooleanSpelling):
         return {"type": "boolean", "false": spelling.false, "true": spelling.true}
     return {
@@ -219,12 +227,14 @@ def _write_spelling(spelling: Spelling) -> dict[str, Any]:
 
 
 def _read_spelling(fields: Fields) -> Spelling:
-    kind = fields.text("type", ("date", "digits", "boolean", "number"))
+    kind = fields.text("type", ("date", "digits", "duration", "boolean", "number"))
     if kind == "date":
         return DateSpelling(fields.text("format"))
     if kind == "digits":
         fields.require(np.dtype(fields.text("dtype")).kind in "iuf", "dtype", "be numeric")
         return DateSpelling(fields.text("format"), fields.text("dtype"))
+    if kind == "duration":
+        return DurationSpelling(fields.text("unit", ("days", "hours", "minutes")))
     if kind == "boolean":
         return BooleanSpelling(fields.text("false"), fields.text("true"))
     places = fields.number("places", int, 0, 10_000) if fields.has("places") else None

@@ -110,6 +110,17 @@ def test_a_file_without_a_header_loses_no_row(read):
             {"t": [datetime.datetime(2024, 1, 1, *t) for t in ((8,), (15, 30), (10,))]},
         ),
         ("t,n\n9:30,1\n23:05,2\n", {"t": [datetime.timedelta(minutes=m) for m in (570, 1385)], "n": [1, 2]}),
+        (
+            "t\n0:30:00\n32:21:44\n-1:00:00.5\n",
+            {"t": [datetime.timedelta(seconds=s) for s in (1800, 116_504, -3600.5)]},
+        ),
+        (
+            't\n0 days 00:21:49\n-1 days +23:00:00\n"1 day, 2:00:00"\n',
+            {"t": [datetime.timedelta(seconds=s) for s in (1309, -3600, 93_600)]},
+        ),
+        ("t\n1:23.456\n75:00.0\n", {"t": [datetime.timedelta(seconds=s) for s in (83.456, 4500)]}),
+        ("split\n60:40\n50:50\n80:20\n", {"split": ["60:40", "50:50", "80:20"]}),
+        ("price\n1.1\n1.10\n1.05\n", {"price": [1.1, 1.1, 1.05]}),
         ('"a""; DROP TABLE cells; --",b\n1,2\n3,4\n', {'a"; DROP TABLE cells; --': [1, 3], "b": [2, 4]}),
     ],
 )
@@ -133,6 +144,14 @@ def test_special_columns(read, text, expected):
             "'d' holds numbers, but has 'unknown' at line 5.*--na",
             {"gaps": ["unknown"]},
             1,
+        ),
+        ("d,n\n3.10,1\n3.9,2\n3.1,3\n", "'3.10' at line 2 and also '3.1'", {"as_text": ["d"]}, "3.10"),
+        ("d,n\n3.10,1\n3.9,2\n3.1,3\n", "one number or two labels.*--decimal", {"decimal": "."}, 3.1),
+        (
+            "d\n" + "".join(f"{minutes}:30\n" for minutes in range(10, 50)),
+            "'25:30' at line 17, which may be hours and minutes, or minutes and seconds",
+            {"as_text": ["d"]},
+            "10:30",
         ),
         ("d,n\n1,1\n2,2\n3+,3\n", "has '3\\+' at line 4.*--kind", {"as_text": ["d"]}, "1"),
         (

@@ -111,3 +111,43 @@ def test_times_that_cannot_be_compared_are_refused(pair, cause, order):
     cells = pd.Series(pair[::order] * 20, dtype=object)
     with pytest.raises(ValueError, match=f"column 'when' mixes .*{cause}"):
         ks.Synthesizer().fit(pd.DataFrame({"x": X, "when": cells}))
+
+
+@pytest.mark.parametrize(
+    ("spell", "read"),
+    [
+        (lambda s: str(pd.Timedelta(seconds=3000 * s - 20_000)), pd.Timedelta),
+        (lambda s: f"{s}:{s:02}:30", pd.Timedelta),
+        (lambda s: f"{s}:{s:02}.25", lambda text: pd.Timedelta(f"0:{text}")),
+    ],
+)
+def test_durations_in_text_come_back_as_such(spell, read):
+    table = pd.DataFrame({"x": X, "took": [spell(s) for s in K.tolist()]})
+    model = pickle.loads(pickle.dumps(ks.Synthesizer().fit(table)))
+    new = model.sample(2000, rng=0)
+    real = table.took.map(read)
+    assert abs(new.took.map(read).mean() - real.mean()) < 0.2 * real.std()
+    given = model.sample(given=table[["took"]], rng=0)
+    assert given.took.map(read).tolist() == real.tolist()
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_real_cells_of_mixed_types_keep_them(as_array):
+    cells = ["low", "high", 7, "mid", "7", 2.5, "top", "none"] * 5
+    cells[3] = None
+    table = pd.DataFrame({"odd": pd.Series(cells, dtype=object), "x": X})
+    table = table.to_numpy() if as_array else table
+    model = ks.Synthesizer().fit(table)
+    filled = np.asarray(model.impute(table, rng=0))[:, 0].tolist()
+    assert filled[3] in cells[4:] and filled[4:] == cells[4:]
+    resampled = np.asarray(ks.Synthesizer().fit_resample(table, np.arange(40) < 10)[0])[:, 0].tolist()
+    assert resampled[:40] == cells and "2.5" not in resampled
+    assert set(np.asarray(model.sample(5, given={0 if as_array else "odd": 7}))[:, 0]) == {"7"}
+
+
+@pytest.mark.parametrize("column", [pd.cut(X, 3), pd.Categorical(TIMES[K % 3]), pd.Categorical(K % 3 + 1)])
+def test_resampling_keeps_a_category_that_has_a_gap(column):
+    table = pd.DataFrame({"c": column, "k": K})
+    table.loc[3, "c"] = None
+    resampled, _ = ks.Synthesizer().fit_resample(table, np.arange(40) < 10)
+    pd.testing.assert_frame_equal(resampled[:40], table)

@@ -41,7 +41,7 @@ class Cells:
             values = np.fromiter(map(places.__getitem__, objects), np.int64, len(objects))
             return cls(name, values, np.zeros(len(values), bool), list(places))
         _refuse_collections(name, objects)
-        missing = np.fromiter(map(_is_gap, objects), bool, len(objects))
+        missing = np.fromiter(map(is_gap, objects), bool, len(objects))
         present = [value for value, gap in zip(objects, missing, strict=True) if not gap]
         dtype = _shared_dtype(present)
         if dtype is None:
@@ -124,7 +124,7 @@ def _refuse_collections(name: Any, objects: Sequence[Any]) -> None:
             )
 
 
-def _is_gap(value: Any) -> bool:
+def is_gap(value: Any) -> bool:
     """None, or what is not plainly equal to itself: NaN, NaT and pandas' NA."""
     if value is None:
         return True

@@ -30,8 +30,8 @@ def filled_with(found: Cells, read: Cells, drawn: Cells) -> Cells:
 def _fits_the_type(filled: Cells, found: Cells) -> bool:
     categories = found.source.categories
     if categories and found.labels:
-        return set(filled.objects()) <= set(categories.levels)
+        return set(filled.objects()) - {None} <= set(categories.levels)
     if categories:
-        return bool(np.isin(filled.values, categories.levels).all())
+        return bool(np.isin(filled.present, categories.levels).all())
     dtype = found.values.dtype
     return dtype.kind == "f" or bool((filled.values.astype(dtype) == filled.values).all())

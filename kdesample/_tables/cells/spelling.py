@@ -1,4 +1,4 @@
-"""How a column of text spelled its numbers, dates or booleans, so that new ones can be spelled alike."""
+"""How a column of text spelled its numbers, times or booleans, so that new ones can be spelled alike."""
 
 import re
 from dataclasses import dataclass
@@ -48,6 +48,27 @@ class DateSpelling:
 
 
 @dataclass(frozen=True)
+class DurationSpelling:
+    unit: str  # the largest one: "days", as in 2 days 03:00:00; "hours", as in 51:00:00; or "minutes"
+
+    def write(self, values: Array) -> list[str]:
+        return list(map(self._text, values.astype("m8[us]").astype(np.int64).tolist()))
+
+    def _text(self, microseconds: int) -> str:
+        start = "-" if microseconds < 0 else ""
+        if self.unit == "days":  # as in pandas, the days bear the sign and the rest is added to them
+            days, microseconds = divmod(microseconds, 86_400 * 10**6)
+            start = f"{days} days +" if days < 0 else f"{days} days "
+        seconds, fraction = divmod(abs(microseconds), 10**6)
+        minutes, seconds = divmod(seconds, 60)
+        decimals = f"{fraction:06}".rstrip("0")
+        if self.unit == "minutes":  # which only its decimals tell from hours and minutes
+            return f"{start}{minutes}:{seconds:02}.{decimals or 0}"
+        hours, minutes = divmod(minutes, 60)
+        return f"{start}{hours:02}:{minutes:02}:{seconds:02}.{decimals}".removesuffix(".")
+
+
+@dataclass(frozen=True)
 class BooleanSpelling:
     false: str
     true: str
@@ -56,4 +77,4 @@ class BooleanSpelling:
         return [self.true if value else self.false for value in values.tolist()]
 
 
-Spelling = NumberSpelling | DateSpelling | BooleanSpelling
+Spelling = NumberSpelling | DateSpelling | DurationSpelling | BooleanSpelling

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kdesample._base.types import Array, Data
-from kdesample._tables.cells.cells import Cells
+from kdesample._tables.cells.cells import Cells, is_gap
 from kdesample._tables.cells.pandas_types import with_type
 
 
@@ -33,6 +33,30 @@ def with_columns(library: str | None, frame: Any, columns: Mapping[Any, Cells]) 
     for name, cells in columns.items():
         frame[name] = _to_pandas(cells).set_axis(frame.index)
     return frame
+
+
+def keep_objects(new: Data, old: Data) -> Data:
+    """Undo the reading of mixed objects as text, in a new table whose first rows are the old one's."""
+    if isinstance(old, np.ndarray | list) and new.dtype == object:
+        columns = np.asarray(old, object).reshape(len(old), -1).T
+        return np.column_stack(list(map(_own_objects, new.T, columns)))
+    if hasattr(old, "iloc"):
+        for j in np.flatnonzero(new.dtypes == "object"):
+            new.iloc[:, j] = _own_objects(new.iloc[:, j].to_numpy(), old.iloc[:, j].to_numpy(object))
+    return new
+
+
+def _own_objects(new: Array, old: Array) -> Array:
+    originals = {str(cell): cell for cell in old if not isinstance(cell, str) and not is_gap(cell)}
+    if not originals:
+        return new
+    objects = np.fromiter((originals.get(x, x) if isinstance(x, str) else x for x in new), object, len(new))
+    for row, cell in enumerate(old):
+        if (
+            isinstance(new[row], str) and not is_gap(cell) and new[row] == str(cell)
+        ):  # 7 and "7" may both occur
+            objects[row] = cell
+    return objects
 
 
 def as_objects(cells: Cells) -> Array:

@@ -53,6 +53,8 @@ class Levels(Column):
             distinct = np.arange(len(cells.labels))
             which = cells.values
         found = _keys(Cells(self.name, distinct, np.zeros(len(distinct), bool), cells.labels))
+        if self.labels is not None:  # a column that mixes numbers with words holds them as text
+            found = list(map(str, found))
         levels = _keys(self.cells(np.arange(len(self.values)), None, 0))
         known = {key: code for code, key in enumerate(levels)}
         unseen = self.unseen

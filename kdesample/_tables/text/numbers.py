@@ -59,6 +59,8 @@ def read_numbers(text: Text) -> Cells | None:
     mark = text.reading.decimal or _decimal_mark(text, point, comma, marked)
     if not text.all_read(comma if mark == "," else point, missing, "numbers"):
         return None
+    if not text.reading.decimal:
+        _require_one_spelling(text)
     digits = f"replace(replace(replace(replace({cell}, $grouping, ''), ' ', ''), '''', ''), ',', '.')"
     whole, values = text.fetch(
         f"t IS NULL OR NOT regexp_matches({digits}, '[.eE]')",
@@ -83,6 +85,20 @@ def _are_codes(numbers: Sequence[str], text: Text) -> bool:
     )
     (codes,) = text.fetch(f"coalesce({is_code}, false)", code=r"0\d+|\+\d{8,}|\d{30,}")
     return bool(codes.any())
+
+
+def _require_one_spelling(text: Text) -> None:
+    """Versions and sections count on from 3.9 to 3.10, which is not 3.1. They never have a 3.05."""
+    labels = set(text.sample)
+    tenths = [label for label in labels if label.endswith(".10") and label[:-1] in labels]
+    if tenths and all(re.fullmatch(r"\d+(\.(0|[1-9]\d?))?", label) for label in labels):
+        (is_tenth,) = text.fetch("coalesce(t = $tenth, false)", tenth=min(tenths))
+        raise text.doubt(
+            f"has {{}} and also {min(tenths)[:-1]!r}, which may be one number or two labels",
+            is_tenth,
+            "pass --decimal point or --kind COLUMN=categorical",
+            "convert it to numbers, or name the column in kinds as 'categorical'",
+        )
 
 
 def _are_phones(cells: Sequence[str]) -> bool:

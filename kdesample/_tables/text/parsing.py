@@ -15,6 +15,7 @@ from kdesample._tables.cells.table import Table
 from kdesample._tables.text.column import GAP_LABELS, Reading, Text, connect
 from kdesample._tables.text.dates import read_dates
 from kdesample._tables.text.digits import found_dates, requested_dates
+from kdesample._tables.text.durations import read_durations
 from kdesample._tables.text.numbers import read_numbers
 
 _LOOKS_TYPED = re.compile(r"\W{0,3}\d.{0,40}|[^\W\d]{3,9}\.? \d.{0,30}\d\w*|true|false", re.IGNORECASE)
@@ -31,7 +32,7 @@ def typed(text: Text) -> Cells | None:
     """The column as what it spells, or None if it is plain text."""
     if not _could_be_typed(text.sample):
         return None
-    return _read_booleans(text) or read_numbers(text) or read_dates(text)
+    return _read_booleans(text) or read_numbers(text) or read_durations(text) or read_dates(text)
 
 
 def _read_booleans(text: Text) -> Cells | None:
