@@ -229,7 +229,7 @@ class KDE(Saved):
         return self.probability(upper=x)
 
     def probability(self, lower: Data = None, upper: Data = None) -> Array:
-        """The probability (m,) of each box. Ends may be infinite, and default to that.
+        """The probability (m,) of each box. Ends may be infinite, as are those that a dict leaves out.
 
         It is exact for diagonal kernels, and for boxes that cut only one column. Otherwise it takes a few
         milliseconds, and is within about 5e-4.
@@ -243,6 +243,10 @@ class KDE(Saved):
     def _box_end(self, end: Data, name: str, default: float) -> Array:
         if end is None:
             return np.full((1, self.n_features_in_), default)
+        if isinstance(end, Mapping) and self._header.names:
+            names = self._header.names
+            named = [names[k] for k in self._header.positions(list(end))]
+            end = dict.fromkeys(names, default) | dict(zip(named, end.values(), strict=True))
         return self._header.rows(end, name, infinite=True)
 
     def quantile(self, q: Data) -> Array:

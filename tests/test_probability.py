@@ -1,6 +1,7 @@
 """`cdf`, `probability`, `quantile` and `level`, against closed forms and SciPy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -58,3 +59,10 @@ def test_levels_of_a_normal(d):
     assert_allclose(stats.chi2(d).cdf(squares), [0.1, 0.5, 0.9], atol=0.007)
     assert isinstance(kde.level(0.9), float)
     assert kde.level(1) == 0
+
+
+def test_a_dict_names_only_the_columns_that_have_an_end():
+    kde = ks.KDE(1.0).fit(pd.DataFrame({"a": [0.0], "b": [0.0], "c": [0.0]}))
+    assert_allclose(kde.probability(lower={"b": 1}, upper={"c": 2}), stats.norm.sf(1) * stats.norm.cdf(2))
+    with pytest.raises(ValueError, match="there is no column 'B'"):
+        kde.probability(lower={"B": 1})
