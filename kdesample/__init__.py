@@ -1,8 +1,5 @@
 """New samples from your data, with no neural network."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
-
 from kdesample import metrics, targets
 from kdesample._aggregation.foreign import Aggregate, aggregate
 from kdesample._distributed import Distributed
@@ -14,12 +11,12 @@ from kdesample._samplers.mcmc.smc import smc
 from kdesample._samplers.mcmc.walk_jump import walk_jump
 from kdesample._samplers.run import ConvergenceWarning, Run
 
-if TYPE_CHECKING:
-    from kdesample import datasets
-    from kdesample import plot as plot
-    from kdesample._loading import load
-    from kdesample._synthesizer import Synthesizer
-    from kdesample._tables.report.report import Report, report
+# These are imported on first use: `plot` needs Matplotlib, and the table code is slow to start.
+lazy from kdesample import datasets
+lazy from kdesample import plot as plot
+lazy from kdesample._loading import load
+lazy from kdesample._synthesizer import Synthesizer
+lazy from kdesample._tables.report.report import Report, report
 
 __all__ = [
     "KDE",
@@ -43,24 +40,3 @@ __all__ = [
     "targets",
     "walk_jump",
 ]
-
-
-# These are imported on first use: `plot` needs Matplotlib, and the table code is slow to start.
-_LATER = {
-    "Synthesizer": "_synthesizer",
-    "load": "_loading",
-    "report": "_tables.report.report",
-    "Report": "_tables.report.report",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in ("datasets", "plot"):
-        return importlib.import_module(f"kdesample.{name}")
-    if name in _LATER:
-        return getattr(importlib.import_module(f"kdesample.{_LATER[name]}"), name)
-    raise AttributeError(f"module 'kdesample' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "plot"]

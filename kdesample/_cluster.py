@@ -50,7 +50,7 @@ class Cluster:
                 for i, future in futures.items():
                     results[i] = future.result()
                 break
-            except (CancelledError, OSError):
+            except CancelledError, OSError:
                 if is_last:
                     raise
         return [results[i] for i in range(len(parts))]

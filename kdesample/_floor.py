@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+lazy from scipy.special import chdtri
 
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Eps
@@ -38,7 +39,7 @@ class Floor:
     log_eps: float | None  # None is the automatic floor, which follows a mixture's own scale
 
     @classmethod
-    def of(cls, eps: Eps) -> "Floor":
+    def of(cls, eps: Eps) -> Floor:
         """The floor that a user's `eps` stands for."""
         if check.is_auto(eps, "eps"):
             return cls(None)
@@ -51,7 +52,7 @@ class Floor:
         """Whether it was given as a positive number, which means nothing to a target that has no density."""
         return self.log_eps is not None and self.log_eps > -math.inf
 
-    def rescaled(self, log_volume: float) -> "Floor":
+    def rescaled(self, log_volume: float) -> Floor:
         """The same floor, in coordinates whose unit cube has this volume in the old ones."""
         if self.log_eps is None:
             return self
@@ -94,6 +95,4 @@ def _depth(mixture: Peaked) -> float:
 
 @functools.lru_cache(maxsize=256)
 def _half_chi_square(d: int, tail: float) -> float:
-    from scipy.special import chdtri
-
     return float(chdtri(d, tail)) / 2

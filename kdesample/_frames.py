@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import narwhals
 
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data
@@ -14,8 +15,6 @@ def is_frame(data: Data) -> bool:
 
 
 def _opened(data: Data, name: str) -> Any:
-    import narwhals
-
     frame = narwhals.from_native(data)
     if isinstance(frame, narwhals.LazyFrame):
         raise TypeError(f"{name} is a lazy frame; collect it first")
@@ -30,7 +29,7 @@ class Header(NamedTuple):
     library: str | None = None
 
     @classmethod
-    def read(cls, data: Data, name: str) -> tuple["Header", Array]:
+    def read(cls, data: Data, name: str) -> tuple[Header, Array]:
         """The header, and the rows as checked floats."""
         if not is_frame(data):
             rows = check.points(data, name)
@@ -47,8 +46,6 @@ class Header(NamedTuple):
                 columns = np.broadcast_arrays(*(check.floats(data[column], name) for column in self.names))
                 data = np.stack(columns, axis=-1)
             return check.points(data, name, self.width, self.names, infinite)
-        import narwhals
-
         frame = _opened(data, name)
         names = self.names or tuple(frame.columns)
         self.require(frame.columns, name)
@@ -105,7 +102,7 @@ class Header(NamedTuple):
         keys = self.select(kept).names or range(len(kept))
         return {key: by_position[k] for key, k in zip(keys, kept, strict=True) if k in by_position} or None
 
-    def select(self, positions: Sequence[int]) -> "Header":
+    def select(self, positions: Sequence[int]) -> Header:
         return Header(len(positions), self.names and tuple(self.names[k] for k in positions), self.library)
 
     def wrap(self, rows: Array) -> Data:
@@ -113,6 +110,4 @@ class Header(NamedTuple):
         return rows if self.names is None else self.frame(dict(zip(self.names, rows.T, strict=True)))
 
     def frame(self, columns: Mapping[Any, Any]) -> Data:
-        import narwhals
-
         return narwhals.from_dict(columns, backend=self.library).to_native()  # type: ignore[arg-type]

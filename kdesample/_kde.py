@@ -273,14 +273,14 @@ class KDE(Saved):
 
     # Other models
 
-    def marginal(self, columns: Any) -> "KDE":
+    def marginal(self, columns: Any) -> KDE:
         """The model of some columns, given by name or number."""
         kept = self._header.positions(columns)
         model = self._with(self.mixture_.marginal(kept), kept)
         model._rows = None if self._rows is None else np.ascontiguousarray(self._rows[:, kept])
         return model
 
-    def conditional(self, given: Mapping[Any, float]) -> "KDE":
+    def conditional(self, given: Mapping[Any, float]) -> KDE:
         """The model of the other columns, given `{name or number: value}` for some."""
         given = check.given(given)
         fixed = self._header.positions(given) if given else []
@@ -300,7 +300,7 @@ class KDE(Saved):
         model._rows = None
         return model
 
-    def _with(self, mixture: Mixture, columns: list[int]) -> "KDE":
+    def _with(self, mixture: Mixture, columns: list[int]) -> KDE:
         model = type(self).__new__(type(self))  # a copy would go through the schema's checks
         vars(model).update(vars(self))
         model.mixture_ = mixture

@@ -33,7 +33,7 @@ class Law(ABC):
         """The law of a draw plus N(0, sigma**2 I)."""
 
     @abstractmethod
-    def marginal(self, columns: Sequence[int]) -> "Law":
+    def marginal(self, columns: Sequence[int]) -> Law:
         """The law of some columns, in the order given."""
 
     @abstractmethod

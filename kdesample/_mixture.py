@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.spatial.distance import cdist
 
 from kdesample._base import checks as check
 from kdesample._base.progress import progress
@@ -18,6 +19,7 @@ from kdesample._kernels.quadrature import uncorrelated
 from kdesample._kernels.space import factors_of, whitened, whitening_of
 from kdesample._kernels.sums import Centres, GaussianSum
 from kdesample._law import Law
+lazy from kdesample._saving import archive, densities
 
 
 class Mixture(Law):
@@ -85,31 +87,31 @@ class Mixture(Law):
     @classmethod
     def of(
         cls, points: Array, log_weights: Array, bounds: Array, covariances: Array, dtype: Any, rtol: float
-    ) -> "Mixture":
+    ) -> Mixture:
         """Take ownership of valid arrays. Block b is `points[bounds[b]:bounds[b + 1]]`."""
         mixture = cls.__new__(cls)
         mixture._hold(Centres(points, log_weights, bounds, covariances), covariances, dtype, rtol)
         return mixture
 
-    def _like(self, points: Array, covariances: Array, log_weights: Array | None = None) -> "Mixture":
+    def _like(self, points: Array, covariances: Array, log_weights: Array | None = None) -> Mixture:
         log_weights = self._centres.log_weights if log_weights is None else log_weights
         points = np.ascontiguousarray(points)
         covariances = np.ascontiguousarray(covariances)
         return Mixture.of(points, log_weights, self._centres.bounds, covariances, self.dtype, self.rtol)
 
-    def with_covariances(self, covariances: Array) -> "Mixture":
+    def with_covariances(self, covariances: Array) -> Mixture:
         """The same weighted centres, shared and not copied, under other covariances (blocks, d, d)."""
         mixture = Mixture.__new__(Mixture)
         mixture._hold(self._centres, covariances, self.dtype, self.rtol)
         return mixture
 
-    def with_precision(self, dtype: Any, rtol: float) -> "Mixture":
+    def with_precision(self, dtype: Any, rtol: float) -> Mixture:
         mixture = self.with_covariances(self._covariances)
         mixture.dtype = np.dtype(dtype)
         mixture.rtol = rtol
         return mixture
 
-    def part(self, components: Array) -> "Mixture":
+    def part(self, components: Array) -> Mixture:
         """Some components, by their numbers in rising order. Their weights are as they were."""
         used, bounds = regrouped(self.block_of[components])
         own = self._centres
@@ -126,15 +128,11 @@ class Mixture(Law):
         return views[0], views[1], views[2], views[3]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from kdesample._saving import archive, densities
-
         return Mixture.restore, (densities.write_mixture(self), archive.FORMAT)
 
     @staticmethod
-    def restore(state: dict[str, Any], version: int = 1) -> "Mixture":
+    def restore(state: dict[str, Any], version: int = 1) -> Mixture:
         """Pickles of every release name this method, so it keeps its name and its module."""
-        from kdesample._saving import archive, densities
-
         with archive.opened({"format": version, "kind": "Mixture", "state": state}, "the pickle") as fields:
             return densities.read_mixture(fields.record("state"))
 
@@ -238,8 +236,6 @@ class Mixture(Law):
 
     def log_terms(self, x: Array) -> Array:
         """Each weighted component's log-density at each row, (m, n). For small batches only."""
-        from scipy.spatial.distance import cdist
-
         terms = np.empty((len(x), len(self._centres.points)))
         for block, whitening in enumerate(self.kernel_sum.whitening):
             rows = self._centres.rows(block)
@@ -273,7 +269,7 @@ class Mixture(Law):
 
     # Algebra
 
-    def noised(self, sigma: float) -> "Mixture":
+    def noised(self, sigma: float) -> Mixture:
         """The law of a draw plus N(0, sigma**2 I)."""
         if check.deviation(sigma, "sigma") == 0:
             return self
@@ -283,17 +279,17 @@ class Mixture(Law):
             self._last_noised = sigma, mixture
         return mixture
 
-    def affine(self, matrix: Array, origin: Array) -> "Mixture":
+    def affine(self, matrix: Array, origin: Array) -> Mixture:
         """The law of `matrix @ (draw - origin)`."""
         covariances = matrix @ self._covariances @ matrix.T
         return self._like((self._centres.points - origin) @ matrix.T, (covariances + covariances.mT) / 2)
 
-    def marginal(self, columns: Sequence[int]) -> "Mixture":
+    def marginal(self, columns: Sequence[int]) -> Mixture:
         """The law of some columns, in the order given."""
         kept = check.columns(columns, self.d)
         return self._like(self._centres.points[:, kept], self._covariances[:, kept][:, :, kept])
 
-    def conditional(self, given: Mapping[int, float]) -> "Mixture":
+    def conditional(self, given: Mapping[int, float]) -> Mixture:
         """The law of the other columns, given values for some."""
         if not (given := check.given(given)):
             return self
@@ -321,7 +317,7 @@ class Mixture(Law):
             log_weights[rows] += log_peaks[block] - np.square(surprise).sum(axis=1) / 2
         return self._like(points, rest @ rest.mT).reweighted(log_weights)
 
-    def reweighted(self, log_weights: Array) -> "Mixture":
+    def reweighted(self, log_weights: Array) -> Mixture:
         """The same components with weights proportional to `exp(log_weights)`."""
         log_weights = log_weights - log_weights.max()
         log_weights -= math.log(np.exp(log_weights).sum())

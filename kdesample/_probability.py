@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+lazy from scipy.optimize.elementwise import find_root
 
 from kdesample._base.types import Array
 from kdesample._folding.folded import Folded
@@ -47,8 +48,6 @@ def box_probability(law: Law, lower: Array, upper: Array) -> Array:
 
 def quantiles(law: Mixture | Folded, shares: Array) -> Array:
     """Of a law of one column."""
-    from scipy.optimize.elementwise import find_root
-
     mixture = law.mixture if isinstance(law, Folded) else law
     centres = mixture.centres[:, 0]
     if not mixture.smooth:

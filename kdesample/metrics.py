@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Seed
@@ -153,8 +154,6 @@ def copying(synthetic: Data, train: Data, held_out: Data) -> float:
     >>> copying(train, train, held_out)
     1.0
     """
-    from scipy.spatial import KDTree
-
     train, held_out, synthetic = _samples(1, train=train, held_out=held_out, synthetic=synthetic)
     # By the real spread alone, noise in a nearly constant column would drown all the others.
     spread = np.maximum(train.std(axis=0), synthetic.std(axis=0))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+lazy from scipy.special import ndtr
 
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data, Seed
@@ -81,8 +82,6 @@ class DoubleWell(_Target):
         return -self.barrier * (x[:, 0] ** 2 - 1) ** 2 - self._table[2], -4 * self.barrier * x * (x**2 - 1)
 
     def _from_normal(self, z: Array) -> Array:
-        from scipy.special import ndtr
-
         grid, masses, _ = self._table
         return np.interp(ndtr(z), masses.cumsum() - masses / 2, grid)
 

@@ -1,4 +1,3 @@
-import importlib
 import os
 import shutil
 import subprocess
@@ -20,12 +19,6 @@ settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("repeatable")
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_setupnodes():
-    """ArviZ's first import of a day writes a file, and fails if two workers do that at once."""
-    importlib.import_module("arviz")
 
 
 @pytest.fixture

@@ -76,18 +76,18 @@ def number(page, lane, measure):
 
 def move(page, slider, key, cell):
     """Press a key on a slider, and return the number in `cell` before and after."""
-    before = cell.inner_text()
+    before = cell.text_content()
     page.get_by_role("slider").nth(slider).press(key)
     expect(cell).not_to_have_text(before)
-    return float(before), float(cell.inner_text())
+    return float(before), float(cell.text_content())
 
 
 def test_each_slider_moves_what_it_should(page):
-    before = number(page, EXACT, COPYING).inner_text()
+    before = number(page, EXACT, COPYING).text_content()
     page.get_by_role("combobox").first.select_option("Unequal modes")
     expect(number(page, EXACT, COPYING)).not_to_have_text(before)
     expect(page.locator("#summary")).to_contain_text("1,200 standardized rows")
-    langevin, sde, flow, _ = (float(number(page, lane, WASSERSTEIN).inner_text()) for lane in range(4))
+    langevin, sde, flow, _ = (float(number(page, lane, WASSERSTEIN).text_content()) for lane in range(4))
     assert langevin > 2 * max(sde, flow)
 
     picture = page.locator("#field img").get_attribute("src")
@@ -97,14 +97,14 @@ def test_each_slider_moves_what_it_should(page):
 
     before, after = move(page, STEP_SIZE, "End", number(page, LANGEVIN, MMD))
     expect(page.locator(".note").first).to_contain_text("Diverged")
-    assert after != before and float(number(page, FLOW, WASSERSTEIN).inner_text()) == flow
+    assert after != before and float(number(page, FLOW, WASSERSTEIN).text_content()) == flow
     before, after = move(page, BANDWIDTH, "Home", page.locator("#likelihood dd").first)
     assert after < before - 0.5
     expect(number(page, EXACT, COPYING)).to_have_text(re.compile(r"0\.[6-9]"))
     before, after = move(page, FLOOR, "End", number(page, FLOW, MMD))
     assert after > before
     move(page, TIME, "Home", number(page, FLOW, MMD))
-    assert len({number(page, lane, MMD).inner_text() for lane in (LANGEVIN, SDE, FLOW)}) == 1
+    assert len({number(page, lane, MMD).text_content() for lane in (LANGEVIN, SDE, FLOW)}) == 1
 
 
 def test_a_users_table_with_gaps_and_odd_names(page):
@@ -129,7 +129,7 @@ def count_pixels(png, colour):
 
 
 def test_a_dropped_point_is_played_from_where_it_fell(page):
-    at_the_end = number(page, FLOW, MMD).inner_text()
+    at_the_end = number(page, FLOW, MMD).text_content()
     canvas = page.locator(".lane canvas").nth(FLOW)
     canvas.click(position={"x": 40, "y": 50})
     page.get_by_role("button", name="Pause").click()

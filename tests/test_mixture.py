@@ -21,7 +21,7 @@ def x():
 
 def components(mixture):
     covariances = np.repeat(mixture.covariances, mixture.sizes, axis=0)
-    return list(map(stats.multivariate_normal, mixture.centres, covariances))
+    return list(map(stats.multivariate_normal, mixture.centres, covariances, strict=True))
 
 
 def test_density_is_scipys(mixture, x):

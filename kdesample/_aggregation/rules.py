@@ -18,7 +18,7 @@ from kdesample._calculus import log_inner_product, log_sum, softmax
 from kdesample._mixture import Mixture
 
 AGGREGATORS = ("q", "select", "convex", "exponential", "stacking")
-Risk = str | Callable[[Array], Array]
+type Risk = str | Callable[[Array], Array]
 
 
 class Density(Protocol):
@@ -114,7 +114,7 @@ class Rule(NamedTuple):
     prior: Data = None
     beta: float | None = None
 
-    def check(self) -> "Rule":
+    def check(self) -> Rule:
         check.choice(self.aggregator, "aggregator", AGGREGATORS)
         if not callable(self.risk):
             check.choice(self.risk, "risk", ("weighted", "l2"))
@@ -145,7 +145,8 @@ class Rule(NamedTuple):
             raise ValueError("every density is zero at every row")
         if self.aggregator == "stacking":
             return maximise_likelihood(
-                evidence.densities[covered], check.shares(evidence.shares[covered], covered.sum(), "weights")
+                evidence.densities[covered],
+                check.shares(evidence.shares[covered], int(covered.sum()), "weights"),
             )
         log_values = evidence.densities + evidence.risk_weights[:, None]  # f_j w at the rows
         unit = max(log_values.max(), evidence.gram.diagonal().min())  # risks are in units of exp(unit)

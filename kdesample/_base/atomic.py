@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-File = str | os.PathLike[str]
+type File = str | os.PathLike[str]
 
 
 def check_writable(path: File) -> Path:

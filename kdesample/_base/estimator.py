@@ -4,6 +4,9 @@ import copy
 import inspect
 from typing import Any, Self
 
+lazy from sklearn.utils import Tags, TargetTags
+lazy from sklearn.utils.metadata_routing import MetadataRequest
+
 
 class NotFittedError(ValueError, AttributeError):
     """A model was used before `fit`."""
@@ -49,14 +52,10 @@ class Estimator:
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import Tags, TargetTags
-
         return Tags(estimator_type="density_estimator", target_tags=TargetTags(required=False))
 
     def get_metadata_routing(self) -> Any:
         """What scikit-learn's searches and pipelines pass on. By default, all that `fit` and `score` take."""
-        from sklearn.utils.metadata_routing import MetadataRequest
-
         if "_metadata_request" in vars(self):  # the name that `clone` copies
             return copy.deepcopy(self._metadata_request)
         request = MetadataRequest(owner=type(self).__name__)

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+lazy from tqdm import tqdm
+
 _PATIENCE = 1.0  # seconds before a bar appears
 _showing = contextvars.ContextVar("showing", default=False)
 
@@ -44,8 +46,6 @@ def progress(total: float, label: str) -> Iterator[Callable[[float], None]]:
         if bar is not None:
             bar.update(done - bar.n)
         elif time.monotonic() - started > _PATIENCE and _interactive():
-            from tqdm import tqdm
-
             layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
             bar = tqdm(total=total, initial=done, desc=label, leave=False, bar_format=layout)
 

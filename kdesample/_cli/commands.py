@@ -31,6 +31,9 @@ from kdesample._tables.files.formats import (
     write_table,
 )
 from kdesample._tables.files.options import Options, position
+lazy from kdesample._explorer import launch, require_extra
+lazy from kdesample._tables.report.picture import save_picture
+lazy from kdesample._tables.report.report import Report
 
 
 def sample(arguments: Namespace) -> None:
@@ -134,8 +137,6 @@ def impute(arguments: Namespace) -> None:
 
 
 def report(arguments: Namespace) -> int:
-    from kdesample._tables.report.report import Report
-
     inputs = [path for path in (arguments.table, arguments.synthetic, arguments.held_out) if path]
     if arguments.output:
         check_output(arguments.output, *inputs)
@@ -166,16 +167,12 @@ def report(arguments: Namespace) -> int:
     if arguments.output:
         result.save(arguments.output)
     if arguments.plot:
-        from kdesample._tables.report.picture import save_picture
-
         with replacing(arguments.plot) as draft:
             save_picture(result, draft, form)
     return 3 if arguments.check and result.problems else 0
 
 
 def explore(arguments: Namespace) -> int:
-    from kdesample._explorer import launch, require_extra
-
     require_extra()
     serve = partial(launch, port=arguments.port, browser=not arguments.no_browser)
     if arguments.table is None:

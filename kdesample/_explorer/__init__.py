@@ -12,6 +12,11 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+lazy import marimo
+lazy import uvicorn
+lazy from starlette.applications import Starlette
+lazy from starlette.routing import Mount
+
 from kdesample._base.types import Array
 from kdesample._explorer import tables
 
@@ -49,8 +54,6 @@ def launch(
     browser : bool
         Whether to open the page.
     """
-    import uvicorn
-
     if columns is not None and (remark := tables.offer(name or "Your table", columns, left_out or {})):
         print(f"kdesample: {remark}", file=sys.stderr)
     token = secrets.token_urlsafe(16)  # any page in the user's browser can reach loopback
@@ -67,10 +70,6 @@ def launch(
 
 def _app(token: str, port: int) -> Any:
     """The ASGI app. On shutdown it closes its open pages, whose threads would keep Python from exiting."""
-    import marimo
-    from starlette.applications import Starlette
-    from starlette.routing import Mount
-
     cleanup = contextlib.AsyncExitStack()
 
     def prepared(app: Any) -> Any:

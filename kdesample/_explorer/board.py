@@ -10,7 +10,7 @@ from kdesample._explorer.race import EVALS_PER_STEP, MOST_DROPPED, STEPS
 
 # Paths go as bytes, which is far quicker than as lists. "length" is the number of places in each path, and
 # "places" has them all in thousandths, as pairs of little-endian int16.
-Paths = dict[str, int | bytes]
+type Paths = dict[str, int | bytes]
 
 
 class Board(anywidget.AnyWidget):

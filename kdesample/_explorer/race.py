@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 import kdesample as ks
 from kdesample._base.types import Array
@@ -57,8 +58,6 @@ def langevin_lane(model: ks.KDE, rival: Lane, eps: float, step_size: float) -> L
 
 def _trouble(model: ks.KDE, path: Array, eps: float, step_size: float) -> str:
     """Past twice a kernel's variance, each step overshoots by more than the last, until the floor ends it."""
-    from scipy.spatial import KDTree
-
     bandwidth = model.bandwidths_[0]
     was_pulled = model.pdf(path[:, 0]) > eps
     is_off = KDTree(model.mixture_.centres).query(path[:, -1])[0] > _OFF_THE_DATA * bandwidth

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from kdesample import datasets
 from kdesample._base import checks as check
@@ -106,8 +107,6 @@ def _shuffled(rows: Array) -> Array:
 
 
 def _held_out(names: list[str], rows: Array) -> Split:
-    from scipy.spatial import KDTree
-
     held_out, train = np.split(rows, [len(rows) // 5])
     gaps = KDTree(train).query(train, k=[2])[0]
     return Split(names, train, held_out, float(np.median(gaps)))

@@ -35,7 +35,7 @@ class Fit(NamedTuple):
     @classmethod
     def of(
         cls, dictionary: Dictionary, folds: Sequence[Members], rule: Rule, evidence: Evidence, rows: Rows
-    ) -> "Fit":
+    ) -> Fit:
         count = len(evidence.gram)
         prior = check.shares(rule.prior, count, "prior") * np.resize(dictionary.eligible(rows.size), count)
         weights = rule._replace(prior=prior).weights(evidence)

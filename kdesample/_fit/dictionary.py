@@ -20,7 +20,7 @@ _WIDEST = 0.55  # a correlated kernel's deviation, over the width of a column's 
 class Members(Sequence):
     """A dictionary fitted to some rows: every bandwidth with every shape. Each is built when it is read."""
 
-    def __init__(self, shapes: Sequence[Any], dictionary: "Dictionary") -> None:
+    def __init__(self, shapes: Sequence[Any], dictionary: Dictionary) -> None:
         self.shapes = shapes
         self.bandwidths = dictionary.bandwidths
         self.fold = dictionary.fold
@@ -56,12 +56,12 @@ class Dictionary:
     @classmethod
     def for_rows(
         cls, family: Family, rows: Rows, fold: Fold | None = None, refinement: int = 1
-    ) -> "Dictionary":
+    ) -> Dictionary:
         """With the ladder of bandwidths that suits these rows."""
         dictionary = cls(family, *family.ladder(rows, refinement), fold)
         return dictionary if fold is None else dictionary._affordable(rows, fold)
 
-    def _affordable(self, rows: Rows, fold: Fold) -> "Dictionary":
+    def _affordable(self, rows: Rows, fold: Fold) -> Dictionary:
         """Without the rungs whose correlated kernels would fold over many times. The narrowest stays."""
         rng = np.random.default_rng(0)
         shapes = self.family.shapes(rows.at_most(2000, rng), fold, rng)

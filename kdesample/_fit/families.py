@@ -44,7 +44,7 @@ class Family(ABC):
         """Held-out rows, as the members are to be asked about them."""
         return rows.dequantized(rng)
 
-    def classical(self, values: Array, weights: Array) -> "Family":
+    def classical(self, values: Array, weights: Array) -> Family:
         """The family to use with bandwidths that the user chose, where these should mean what SciPy's do."""
         return self
 

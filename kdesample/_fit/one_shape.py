@@ -24,7 +24,7 @@ class OneShape:
     def owners(self, bandwidth: float) -> Array:
         return self.index
 
-    def thinned(self, most: int) -> "OneShape":
+    def thinned(self, most: int) -> OneShape:
         """The same, from evenly spaced rows."""
         some = spaced(len(self.index), most)
         unit = self.unit

@@ -45,7 +45,7 @@ class Rows(NamedTuple):
     steps: Array  # (d,): each column's rounding; next to nothing if it has none, and zero if it is constant
 
     @classmethod
-    def of(cls, values: Array, weights: Array) -> "Rows":
+    def of(cls, values: Array, weights: Array) -> Rows:
         n = len(values)
         varying = varying_columns(values)
         _, firsts, copies = np.unique(row_hashes(values.T), return_index=True, return_inverse=True)
@@ -80,22 +80,22 @@ class Rows(NamedTuple):
     def effective_size(self) -> float:
         return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
 
-    def with_modest_rounding(self) -> "Rows":
+    def with_modest_rounding(self) -> Rows:
         """Cap each column's rounding at its spread, or a flag would get several times its variance."""
         spreads = np.sqrt(moments(self.values, self.weights)[1].diagonal())
         return self._replace(steps=np.where(spreads > 0, np.minimum(self.steps, spreads), self.steps))
 
-    def take(self, which: Array) -> "Rows":
+    def take(self, which: Array) -> Rows:
         return Rows(*(field.take(which, axis=0) for field in self[:-1]), self.steps)  # type: ignore[call-arg]
 
-    def at_most(self, size: int, rng: np.random.Generator) -> "Rows":
+    def at_most(self, size: int, rng: np.random.Generator) -> Rows:
         return self if self.size <= size else self.take(np.sort(rng.choice(self.size, size, replace=False)))
 
     def dequantized(self, rng: np.random.Generator) -> Array:
         """Each value anywhere in its rounding interval, so that a spike on each value earns nothing."""
         return self.values + self.steps * rng.uniform(-0.5, 0.5, self.values.shape)
 
-    def folds(self, count: int, most: int, rng: np.random.Generator) -> Iterator[tuple["Rows", "Rows"]]:
+    def folds(self, count: int, most: int, rng: np.random.Generator) -> Iterator[tuple[Rows, Rows]]:
         """Training and held-out rows, with all the rows of a group on one side.
 
         About `most` rows are held out in all: on larger data there are fewer folds, and then smaller ones.

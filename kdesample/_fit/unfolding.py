@@ -7,6 +7,7 @@ density would sag there. Mirrored about the bound, they have their mean on it, a
 import math
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from kdesample._base.types import Array
 from kdesample._calculus import log_sum, pick, softmax
@@ -65,8 +66,6 @@ def _folded_regression(images: Array, design: Array, weights: Array, widest: flo
 
     It starts from least squares on the rows as they are. EM would take hundreds of steps from there.
     """
-    from scipy.optimize import minimize
-
     weights = weights / weights.sum()
     roots = np.sqrt(weights)
     start = np.linalg.lstsq(roots[:, None] * design, roots * images[0])[0]

@@ -26,7 +26,7 @@ class Fold:
     cuts: Array
 
     @classmethod
-    def of(cls, header: Header, bounds: Any, periodic: Any, rows: Array) -> "Fold | None":
+    def of(cls, header: Header, bounds: Any, periodic: Any, rows: Array) -> Fold | None:
         """From the user's options, or None if they name no finite end."""
         ends = header.intervals(bounds, "bounds")
         periods = header.intervals(periodic, "periodic")
@@ -40,13 +40,13 @@ class Fold:
             cuts[k] = _widest_gap(_wrapped(rows[:, k], *ends[k]), ends[k, 1] - ends[k, 0])
         return cls(ends, is_periodic, cuts).select(range(len(ends)))
 
-    def select(self, columns: Sequence[int]) -> "Fold | None":
+    def select(self, columns: Sequence[int]) -> Fold | None:
         kept = list(columns)
         if np.isinf(self.ends[kept]).all():
             return None
         return Fold(self.ends[kept], self.is_periodic[kept], self.cuts[kept])
 
-    def has_same_ends(self, other: "Fold") -> bool:
+    def has_same_ends(self, other: Fold) -> bool:
         return np.array_equal(self.ends, other.ends) and np.array_equal(self.is_periodic, other.is_periodic)
 
     @property

@@ -26,7 +26,7 @@ _SWEEP_COST = 1e5  # nanoseconds for each folded column, however few the queries
 _GRID_COST = 300  # nanoseconds for a query in up to three columns, however many the centres
 
 
-def folded(mixture: Mixture, fold: Fold | None) -> "Mixture | Folded":
+def folded(mixture: Mixture, fold: Fold | None) -> Mixture | Folded:
     return mixture if fold is None else Folded(mixture, fold)
 
 
@@ -182,7 +182,7 @@ class Folded(Law):
 
     # Algebra
 
-    def noised(self, sigma: float) -> "Folded":
+    def noised(self, sigma: float) -> Folded:
         if check.deviation(sigma, "sigma"):
             raise ValueError(
                 "added noise (sigma) cannot honour a model's bounds or periods; leave it out, "
@@ -194,13 +194,13 @@ class Folded(Law):
         self.noised(sigma)
         return check.points(x, "x", self.d).copy()
 
-    def with_precision(self, dtype: Any, rtol: float) -> "Folded":
+    def with_precision(self, dtype: Any, rtol: float) -> Folded:
         return Folded(self.mixture.with_precision(dtype, rtol), self.fold)
 
-    def part(self, components: Array) -> "Folded":
+    def part(self, components: Array) -> Folded:
         return Folded(self.mixture.part(components), self.fold)
 
-    def marginal(self, columns: Sequence[int]) -> "Mixture | Folded":
+    def marginal(self, columns: Sequence[int]) -> Mixture | Folded:
         return folded(self.mixture.marginal(columns), self.fold.select(columns))
 
     def conditional_mixture(self, given: Mapping[int, float]) -> tuple[Mixture, Array]:

@@ -30,14 +30,14 @@ class Images(NamedTuple):
     log_weights: Array  # (images,): 0, unless it stands in for others too
 
     @classmethod
-    def own(cls, x: Array, rows: Array) -> "Images":
+    def own(cls, x: Array, rows: Array) -> Images:
         """These queries themselves."""
         return cls(rows, x[rows], np.ones((len(rows), x.shape[1]), np.int8), np.zeros(len(rows)))
 
-    def take(self, which: Array) -> "Images":
+    def take(self, which: Array) -> Images:
         return Images(*(field.take(which, axis=0) for field in self))
 
-    def join(self, other: "Images") -> "Images":
+    def join(self, other: Images) -> Images:
         return Images(*map(np.concatenate, zip(self, other, strict=True)))
 
 
@@ -131,7 +131,7 @@ class Kernels:
                     yield found._replace(rows=batch[found.rows])
 
     @cached_property
-    def _wider(self) -> "Kernels":
+    def _wider(self) -> Kernels:
         wider = Kernels(self.mixture, self.fold, 4 * self.reach)
         wider._order = self._order
         wider._prefixes = self._prefixes

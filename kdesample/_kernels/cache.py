@@ -24,7 +24,7 @@ from numba.core.caching import FunctionCache
 from kdesample._base.atomic import replacing
 
 _PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(rb"^\s*(?:from|import) kdesample([\w.]*)", re.MULTILINE)
+_IMPORT = re.compile(rb"^\s*(?:lazy )?(?:from|import) kdesample([\w.]*)", re.MULTILINE)
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE")  # Numba's, which change the code
 
 

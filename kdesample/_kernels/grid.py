@@ -46,7 +46,7 @@ class Lattice(NamedTuple):
     quick: bool  # whether `quick_exp2` is accurate enough
 
     @classmethod
-    def of(cls, d: int, rtol: float, faintest: float) -> "Lattice":
+    def of(cls, d: int, rtol: float, faintest: float) -> Lattice:
         """The cheapest lattice that is within `rtol` wherever the sum exceeds `faintest`."""
         rtol = min(rtol, 1e-2)
         spacing = math.pi / math.sqrt(2 * math.log(4.5 * d / rtol))
@@ -97,8 +97,8 @@ class Grid:
         for corner, patch in in_slices(spread, len(weights), _PATCH):
             first = np.maximum(self.corner, corner)
             last = np.maximum(first, np.minimum(self.corner + self.nodes.shape, corner + patch.shape))
-            overlap = patch[tuple(map(slice, first - corner, last - corner))]
-            self.nodes[tuple(map(slice, first - self.corner, last - self.corner))] += overlap
+            overlap = patch[tuple(map(slice, first - corner, last - corner, strict=True))]
+            self.nodes[tuple(map(slice, first - self.corner, last - self.corner, strict=True))] += overlap
 
     def __call__(self, queries: Array, gradient: bool) -> Array:
         """A row per query: the sum of `weights * exp(-distance**2 / 2)`, then its gradient if asked for."""

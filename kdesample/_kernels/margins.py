@@ -8,7 +8,7 @@ import numpy as np
 from kdesample._base.types import Array
 from kdesample._kernels.simd import DOUBLES
 
-Maps = tuple[Array, Array]  # the signs and offsets of a column's images, `sign * x + offset`
+type Maps = tuple[Array, Array]  # the signs and offsets of a column's images, `sign * x + offset`
 IDENTITY: Maps = np.ones(1), np.zeros(1)
 NO_WEIGHT = -1e300  # as a logarithm; -inf would give NaN
 
@@ -31,7 +31,7 @@ class Margins(NamedTuple):
     @classmethod
     def of(
         cls, points: Array, log_weights: Array, bounds: Array, variances: Array, images: Sequence[Maps]
-    ) -> "Margins":
+    ) -> Margins:
         sizes = np.diff(bounds)
         padded = np.r_[0, (-(-sizes // DOUBLES) * DOUBLES).cumsum()]
         places = np.arange(len(points)) + np.repeat(padded[:-1] - bounds[:-1], sizes)

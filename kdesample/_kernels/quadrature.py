@@ -1,6 +1,8 @@
 """Weighted Sobol points in place of the kernels' noise, to integrate what has no closed form."""
 
 import numpy as np
+lazy from scipy.special import ndtri
+lazy from scipy.stats import qmc
 
 from kdesample._base.types import Array
 from kdesample._kernels.space import is_diagonal, whitening_of
@@ -8,14 +10,11 @@ from kdesample._kernels.space import is_diagonal, whitening_of
 _NODES = 2**17  # at least, for a mixture of weight one
 _MOST_NUMBERS = 2**23  # in many columns there are fewer nodes, so that memory stays small
 
-Blocks = tuple[Array, Array, Array]  # points, their log weights, and the bounds of their blocks
+type Blocks = tuple[Array, Array, Array]  # points, their log weights, and the bounds of their blocks
 
 
 def sobol_normals(n: int, d: int, seed: int) -> Array:
     """Quasi-random standard normal rows."""
-    from scipy.special import ndtri
-    from scipy.stats import qmc
-
     points = qmc.Sobol(d, bits=40, rng=seed).random_base2(max(n - 1, 0).bit_length())[:n]
     return ndtri(points + 2.0**-41)
 

@@ -17,7 +17,7 @@ from kdesample._kernels.simd import lanes
 from kdesample._kernels.space import spaced, tree_order, whitened, whitening_of
 from kdesample._kernels.threads import in_slices, slice_size
 
-Tick = Callable[[float], object]  # is told how many more queries are done
+type Tick = Callable[[float], object]  # is told how many more queries are done
 _GRID_OVERHEAD = 4e5  # nanoseconds
 _TAIL = 24  # bandwidths
 _FLOAT32_LOWEST = -1e30  # under this log-density, float32 may have overflowed
@@ -41,7 +41,7 @@ class Centres:
     def rows(self, block: int) -> slice:
         return slice(self.bounds[block], self.bounds[block + 1])
 
-    def subset(self, blocks: tuple[int, ...]) -> "Centres":
+    def subset(self, blocks: tuple[int, ...]) -> Centres:
         if len(blocks) == len(self.sizes):
             return self
         if blocks not in self._subsets:
@@ -117,7 +117,7 @@ class GaussianSum:
         return self._pairwise(x, gradient, tick)
 
     @cached_property
-    def _in_float64(self) -> "GaussianSum":
+    def _in_float64(self) -> GaussianSum:
         return GaussianSum(self.centres, self.covariances, np.float64, self.rtol)
 
     @cached_property
@@ -183,7 +183,7 @@ class GaussianSum:
             far = distances > reach[:, None] ** 2
         return metric if far.mean() > 0.2 else None
 
-    def _subset(self, *blocks: int) -> "GaussianSum":
+    def _subset(self, *blocks: int) -> GaussianSum:
         if blocks not in self._subsets:
             centres = self.centres.subset(blocks)
             covariances = self.covariances[list(blocks)]

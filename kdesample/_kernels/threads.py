@@ -9,12 +9,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from kdesample._kernels.jit import CONFIG
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Costs are rough nanoseconds on one core.
 _SHORTEST = 1.5e5  # a shorter slice does not pay for waking a thread
@@ -39,7 +35,7 @@ def slice_size(count: int, cost: float, multiple: int = 1) -> int:
     return -(-int(min(max(share, _SHORTEST), _LONGEST) / cost + 1) // multiple) * multiple
 
 
-def in_slices(work: Callable[[slice], Result], count: int, size: int) -> Iterator[Result]:
+def in_slices[Result](work: Callable[[slice], Result], count: int, size: int) -> Iterator[Result]:
     """Yield `work(part)` for consecutive slices of range(count), in order, computed on all cores."""
     parts = (slice(start, min(start + size, count)) for start in range(0, count, size))
     threads = CONFIG.NUMBA_NUM_THREADS
@@ -59,7 +55,7 @@ def in_slices(work: Callable[[slice], Result], count: int, size: int) -> Iterato
             future.cancel()
 
 
-def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def map_on_cores[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Yield `work(item)` in order. Work that itself spread over the cores would wait for ever."""
     return in_slices(lambda part: work(items[part.start]), len(items), 1)
 

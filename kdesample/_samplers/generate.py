@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 
 import numpy as np
+lazy from scipy.special import ndtr
 
 from kdesample._base import checks as check
 from kdesample._base.progress import progress
@@ -59,8 +60,6 @@ def transport(
     A mixture is sampled by picking one of its parts, and then sampling that. The last column picks, and the
     rest follow that part's score, which costs a fraction of the whole's.
     """
-    from scipy.special import ndtr
-
     if isinstance(law, Folded):
         return law.fold(transport(law.mixture, z, method, eps, rng, total))
     mixture = law

@@ -7,16 +7,16 @@ import warnings
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, ParamSpec
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import arviz
 
 from kdesample._base import checks as check
 from kdesample._base.progress import progress
 from kdesample._base.types import Array
 from kdesample._samplers.mcmc.preconditioner import Preconditioner
 
-Arguments = ParamSpec("Arguments")
 _MOST_UNDER_FLOOR = 1e-3  # the share of a run's points; the paper's floor has a few true draws under it
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
 
@@ -115,15 +115,14 @@ class Run:
             raise ValueError(
                 "ArviZ needs the path of a Markov chain: run langevin or walk_jump with save_every"
             )
-        import arviz
-
         names = [str(name) for name in self.names or [f"x{k}" for k in range(self.path.shape[2])]]
         posterior: dict[str, Array] = {}
         for k, name in enumerate(names):
             while name in ("chain", "draw") or name in posterior or (name != names[k] and name in names):
                 name += "_"
             posterior[name] = self.path[:, :, k]
-        return arviz.from_dict(posterior if arviz.__version__.startswith("0.") else {"posterior": posterior})
+        # Its check would warn of chains that outnumber their draws.
+        return arviz.from_dict({"posterior": posterior}, check_conventions=False)
 
 
 class Stretch(NamedTuple):
@@ -182,7 +181,7 @@ def _warn(message: str) -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=level)
 
 
-class Sampler(Generic[Arguments]):
+class Sampler[**Arguments]:
     """Call it for a `Run`, or call its `states` with the same arguments for one state at a time."""
 
     def __init__(self, job: Callable[Arguments, Job]) -> None:

@@ -17,7 +17,7 @@ from kdesample._folding.folded import Folded
 from kdesample._frames import Header
 from kdesample._mixture import Mixture
 
-Likelihood = Callable[[Array], Any]
+type Likelihood = Callable[[Array], Any]
 
 
 class Target(ABC):
@@ -42,7 +42,7 @@ class Target(ABC):
         """Points that may have gone round a period, as the user is to see them."""
         return x if self.fold is None else self.fold.wrapped(x)
 
-    def times(self, likelihood: Likelihood) -> "Target":
+    def times(self, likelihood: Likelihood) -> Target:
         return Posterior(self, likelihood)
 
 

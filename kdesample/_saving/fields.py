@@ -26,10 +26,10 @@ class Fields:
         self.require(name in self._saved, name, "be there")
         return self._saved[name]
 
-    def record(self, name: str) -> "Fields":
+    def record(self, name: str) -> Fields:
         return Fields(self.raw(name))
 
-    def records(self, name: str) -> Iterator["Fields"]:
+    def records(self, name: str) -> Iterator[Fields]:
         return map(Fields, self.raw(name))
 
     def flag(self, name: str) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 FORMAT = 2
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 
 def migrated(content: Record) -> Record:

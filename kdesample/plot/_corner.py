@@ -19,7 +19,7 @@ from kdesample._probability import levels
 from kdesample.plot._axes import CYCLE, label, law_of, names_of, square_axes
 from kdesample.plot._grid import DensityGrid
 
-Law = Mixture | Folded
+type Law = Mixture | Folded
 
 _MOST_COLUMNS = 20
 _DRAWS = 20_000  # place the limits and the contours; a region's mass is then good to about 0.003

@@ -5,14 +5,13 @@ import threading
 from typing import Any
 
 from matplotlib.figure import Figure
+lazy import matplotlib.pyplot as plt
 
 
 def new_figure(**options: Any) -> Figure:
     """Only the main thread's figures are pyplot's, whose list of them all threads would share."""
     if threading.current_thread() is not threading.main_thread():
         return Figure(**options)
-    import matplotlib.pyplot as plt
-
     return plt.figure(**options)
 
 
@@ -36,7 +35,5 @@ def show(*results: Any) -> Any:
         if isinstance(text, str):
             print(text)
     if not all(isinstance(result, str) for result in results):
-        import matplotlib.pyplot as plt
-
         plt.show()
     return None

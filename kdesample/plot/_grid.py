@@ -22,7 +22,7 @@ class DensityGrid(NamedTuple):
     logp: Array
 
     @classmethod
-    def of(cls, model: Any, ax: Axes, ends: Array | None = None) -> "DensityGrid":
+    def of(cls, model: Any, ax: Axes, ends: Array | None = None) -> DensityGrid:
         """Across the axes, but only within any `ends` (d, 2)."""
         size = _CURVE if model.d == 1 else _SURFACE
         limits = np.array([ax.get_xlim(), ax.get_ylim()])[: model.d]

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+lazy import matplotlib.pyplot as plt
 
 from kdesample._base import checks as check
 from kdesample._base.types import Array
@@ -67,8 +68,6 @@ class Animation(FuncAnimation):
             content = base64.b64encode(file.read_bytes()).decode()
         figure = self._fig  # type: ignore[attr-defined]
         if figure.canvas.manager is not None:  # it is pyplot's, so Jupyter would show the last frame as well
-            import matplotlib.pyplot as plt
-
             plt.close(figure)
         return f'<img alt="An animation of a run" src="data:image/gif;base64,{content}">'
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+lazy import narwhals
 
 from kdesample._base import checks as check
 from kdesample._base.types import Array, Data
@@ -57,8 +58,6 @@ def compare(real: Data, generated: Data, *, columns: Any = None, ax: Axes | None
 def _numbers(data: Data, name: str) -> tuple[Header, Array]:
     """The numeric columns, with NaN for gaps."""
     if is_frame(data):
-        import narwhals
-
         frame = narwhals.from_native(data, eager_only=True)
         names = tuple(column for column, dtype in frame.schema.items() if dtype.is_numeric())
         if not names:

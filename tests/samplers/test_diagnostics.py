@@ -27,7 +27,8 @@ def test_they_agree_with_arviz_and_need_no_path(rng, chains, n_steps, step_size)
     start = rng.normal(size=(chains, 3)) + 1e9
     options = {"step_size": step_size, "n_steps": n_steps, "rng": 0}
     run = ks.langevin(lambda x: normal(x - 1e9), start, save_every=1, **options)
-    data = dataclasses.replace(run, path=run.path - 1e9).to_arviz()  # ArviZ would lose its digits
+    centred = dataclasses.replace(run, path=run.path - 1e9)  # ArviZ would lose its digits
+    data = centred.to_arviz().posterior.to_dataset()
     assert_allclose(
         run.rhat, arviz.rhat(data, method="split").to_array(), atol=1e-4 if chains < 4096 else 2e-3
     )

@@ -125,7 +125,7 @@ class NoisedMixture(Noised):
         if self.smooth:
             kernels = mixture.covariances[mixture.block_weights > _NEGLIGIBLE / len(mixture.sizes)]
             kernels = kernels[:, self.varying][:, :, self.varying]
-            finest = math.sqrt(max(np.linalg.eigvalsh(kernels).min(), 1e-24 * self.size**2))
+            finest = math.sqrt(max(float(np.linalg.eigvalsh(kernels).min()), 1e-24 * self.size**2))
         # Modes part at a noise level near their distance, which may be far more than any one column shows.
         reaches = np.linalg.norm(mixture.centres, axis=1)
         weights = mixture.weights

@@ -15,7 +15,7 @@ class Flow(Protocol):
     def velocity(self, x: Array, t: float) -> Array: ...
 
 
-Solver = Callable[[Flow, Array, float, float], Array]
+type Solver = Callable[[Flow, Array, float, float], Array]
 
 
 def euler(flow: Flow, x: Array, start: float, stop: float) -> Array:

@@ -29,10 +29,10 @@ class Bounds:
             self.table = self.table[:0]
 
     @classmethod
-    def none(cls, d: int) -> "Bounds":
+    def none(cls, d: int) -> Bounds:
         return cls(np.tile([-np.inf, np.inf], (d, 1)))
 
-    def only(self, columns: Array) -> "Bounds":
+    def only(self, columns: Array) -> Bounds:
         """Those of the columns that a mask picks."""
         return Bounds(np.where(columns[:, None], self.ends, [-np.inf, np.inf]))
 

@@ -38,7 +38,7 @@ class Tally:
         self.origins = origins
         self.sums = np.zeros((chains, self.n_batches, 2, columns))
 
-    def sample(self) -> "Tally":
+    def sample(self) -> Tally:
         """That of evenly spaced chains, if there are more than it takes to judge them."""
         sample = copy.copy(self)
         chosen = spaced(len(self.origins), _MOST_CHAINS)

@@ -40,7 +40,7 @@ class Window(NamedTuple):
     forces: Array  # the same
     outside: float  # the share of all proposals so far that had no density
 
-    def under(self, other: Preconditioner) -> "Window":
+    def under(self, other: Preconditioner) -> Window:
         """The same, with the forces whitened by another."""
         return self._replace(preconditioner=other, forces=other.force(self.preconditioner.score(self.forces)))
 

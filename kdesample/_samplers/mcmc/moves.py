@@ -31,7 +31,7 @@ from kdesample._samplers.mcmc.pieces import (
     rise,
 )
 
-MOVES: dict[str, type["Move"]] = {}
+MOVES: dict[str, type[Move]] = {}
 _MALA_GOAL = 0.574  # its most efficient acceptance rate in many dimensions
 
 

@@ -50,7 +50,7 @@ class LangevinOptions:
     def is_tuned(self) -> bool:
         return check.is_auto(self.step_size, "step_size")
 
-    def changed(self, changes: dict[str, Any]) -> "LangevinOptions":
+    def changed(self, changes: dict[str, Any]) -> LangevinOptions:
         """A step size or a friction means something else to another method, so a new method drops them."""
         if changes.get("method", self.method) != self.method:
             changes = {"step_size": "auto", "friction": None} | changes
@@ -98,7 +98,7 @@ class StepSchedule:
     temperatures: Array
 
     @classmethod
-    def of(cls, options: LangevinOptions, n_steps: int | None) -> "StepSchedule":
+    def of(cls, options: LangevinOptions, n_steps: int | None) -> StepSchedule:
         step_sizes = None if options.is_tuned else _for_each_step(options.step_size, "step_size")
         temperatures = _for_each_step(options.temperature, "temperature")
         if step_sizes is not None and not step_sizes.all():
@@ -172,7 +172,7 @@ class Resume:
             return self.tuning
         return schedule.untuned(options.move, self.tuning.preconditioner)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Resume":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Resume:
         return self  # it never changes, and a copy must not lose the likelihood as a pickle may
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -180,7 +180,7 @@ class Resume:
         options = self.options
         try:
             pickle.dumps(options.likelihood)
-        except (pickle.PicklingError, AttributeError, TypeError):
+        except pickle.PicklingError, AttributeError, TypeError:
             options = replace(options, likelihood=_lost_likelihood)
         return Resume, (options, self.tuning)
 

@@ -47,7 +47,7 @@ class State(NamedTuple):
     score: Array  # (chains, d), at the proposal
 
     @classmethod
-    def at(cls, positions: Array) -> "State":
+    def at(cls, positions: Array) -> State:
         """Chains at rest, where the target has yet to be evaluated."""
         chains, d = positions.shape
         vectors = np.zeros((chains, N_VECTORS, d))

@@ -23,17 +23,17 @@ class Preconditioner(NamedTuple):
     gains: Array  # (rank,)
 
     @classmethod
-    def diagonal(cls, scales: Array) -> "Preconditioner":
+    def diagonal(cls, scales: Array) -> Preconditioner:
         return cls(np.array(scales, float), np.empty((0, len(scales))), np.empty(0))
 
     @classmethod
-    def of_covariance(cls, covariance: Array) -> "Preconditioner":
+    def of_covariance(cls, covariance: Array) -> Preconditioner:
         if is_diagonal(covariance):
             return cls.diagonal(np.sqrt(covariance.diagonal()))
         return cls.of_factor(factors_of(covariance[None])[0])
 
     @classmethod
-    def of_factor(cls, factor: Array) -> "Preconditioner":
+    def of_factor(cls, factor: Array) -> Preconditioner:
         """From any matrix whose product with its transpose is the preconditioner."""
         scales = np.linalg.norm(factor, axis=1)
         moving = scales > 0
@@ -43,7 +43,7 @@ class Preconditioner(NamedTuple):
         return cls(scales, axes, np.maximum(gains, _THINNEST))
 
     @classmethod
-    def of_kernels(cls, mixture: Mixture) -> "Preconditioner":
+    def of_kernels(cls, mixture: Mixture) -> Preconditioner:
         """No mixture is more sharply peaked than its kernels, however far apart its modes."""
         return cls.of_covariance(typical_covariance(mixture.kernel_sum.covariances, mixture.block_weights))
 
@@ -52,7 +52,7 @@ class Preconditioner(NamedTuple):
         """(d,): False for the columns that stay still."""
         return self.scales > 0
 
-    def pruned(self) -> "Preconditioner":
+    def pruned(self) -> Preconditioner:
         """Without the axes that it hardly changes, each of which costs as much as any other."""
         kept = np.abs(np.log(self.gains)) > _NEGLIGIBLE
         return Preconditioner(self.scales, self.axes[kept], self.gains[kept])

@@ -34,7 +34,7 @@ class Cells:
     source: SourceType = field(default_factory=SourceType)
 
     @classmethod
-    def of_objects(cls, name: Any, objects: Sequence[Any]) -> "Cells":
+    def of_objects(cls, name: Any, objects: Sequence[Any]) -> Cells:
         """Cells of whichever type the objects share; of text if they share none."""
         if set(map(type, objects)) == {str}:  # the usual case, in which each label need be looked at once
             places = {label: code for code, label in enumerate(dict.fromkeys(objects))}
@@ -64,17 +64,17 @@ class Cells:
         """The values that are not gaps."""
         return self.values[~self.missing]
 
-    def take(self, rows: Array) -> "Cells":
+    def take(self, rows: Array) -> Cells:
         return replace(self, values=self.values[rows], missing=self.missing[rows])
 
-    def with_source(self, **changes: Any) -> "Cells":
+    def with_source(self, **changes: Any) -> Cells:
         return replace(self, source=replace(self.source, **changes))
 
-    def untyped(self) -> "Cells":
+    def untyped(self) -> Cells:
         """Cells that will be written in whichever type suits their values."""
         return replace(self, source=SourceType(zone=self.source.zone, clock=self.source.clock))
 
-    def spelled(self) -> "Cells":
+    def spelled(self) -> Cells:
         """Cells that were read from text, as text again."""
         if self.source.spelling is None or self.labels is not None:
             return self
@@ -86,7 +86,7 @@ class Cells:
             return Cells(self.name, digits[which], self.missing, None, source)
         return Cells(self.name, which, self.missing, labels, source)
 
-    def stored(self) -> "Cells":
+    def stored(self) -> Cells:
         """For a file that has types: spelled only if they came from a typed column of text or digits."""
         is_typed = self.source.dtype or getattr(self.source.spelling, "number_type", None)
         return self.spelled() if is_typed else self

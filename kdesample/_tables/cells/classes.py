@@ -21,7 +21,7 @@ class Classes:
     shortfalls: Array  # (classes,): how many rows each has under the largest
 
     @classmethod
-    def of(cls, y: Data, table: Table) -> "Classes":
+    def of(cls, y: Data, table: Table) -> Classes:
         labels = np.asarray(y)
         labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
         numbers = check.groups(labels, len(table), "y")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+lazy import narwhals as nw
 
 from kdesample._base.types import Array, Data
 from kdesample._frames import is_frame
@@ -20,8 +21,6 @@ def read_cells(data: Data, only: Sequence[Any] | None = None) -> tuple[str, list
     if not is_frame(data):
         columns = enumerate(_as_matrix(data).T)
         return "numpy", [from_numpy(j, column).with_source(dtype=column.dtype.str) for j, column in columns]
-    import narwhals as nw
-
     frame = nw.from_native(data)
     library = frame.implementation.value
     if isinstance(frame, nw.LazyFrame):
@@ -66,8 +65,6 @@ def from_numpy(name: Any, values: Array) -> Cells:
 
 
 def _from_series(series: Any, source: SourceType) -> Cells:
-    import narwhals as nw
-
     dtype = series.dtype
     missing = series.is_null().to_numpy().astype(bool)
     if dtype.is_nested() or dtype == nw.Binary or str(source.dtype).startswith("complex"):
@@ -91,8 +88,6 @@ def _from_series(series: Any, source: SourceType) -> Cells:
 
 
 def _from_pandas(series: Any) -> Cells:
-    import narwhals as nw
-
     if str(series.dtype).startswith("interval"):
         if series.nunique() > max(len(series) / 5, _FEW_INTERVALS):
             raise ValueError(

@@ -9,6 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+lazy import pandas
+lazy import pyarrow
+lazy from dateutil import tz
 
 from kdesample._tables.cells.source import SourceType
 
@@ -17,8 +20,6 @@ _OBJECTS = {"Decimal": decimal.Decimal, "UUID": uuid.UUID}  # that are read as n
 
 def plain_and_type(series: Any) -> tuple[Any, SourceType]:
     """A series of numbers, times or objects, and the type to give it back. Categories are not listed."""
-    import pandas
-
     dtype = series.dtype
     if isinstance(dtype, pandas.CategoricalDtype):
         levels, inner = plain_and_type(pandas.Series(dtype.categories))
@@ -55,8 +56,6 @@ def _zone_name(zone: Any) -> str:
 
 
 def _arrow_source(kind: Any) -> SourceType:
-    import pyarrow
-
     serialized = base64.b64encode(pyarrow.schema([("", kind)]).serialize()).decode()
     if pyarrow.types.is_decimal(kind):
         return SourceType("Decimal", (kind.precision, kind.scale, serialized))
@@ -65,8 +64,6 @@ def _arrow_source(kind: Any) -> SourceType:
 
 def with_type(series: Any, source: SourceType) -> Any:
     """The inverse, for any type but a category's. `series` has gaps as None, NaN or NaT, and times in UTC."""
-    import pandas
-
     name = source.dtype or ""
     if name == "Sparse":
         subtype, fill = source.arguments
@@ -86,18 +83,12 @@ def with_type(series: Any, source: SourceType) -> Any:
 
 
 def _dateutil_zone(name: Any) -> Any:
-    import pandas
-    from dateutil import tz
-
     if name.startswith(("UTC+", "UTC-")):
         return tz.tzoffset(None, pandas.Timestamp(0, tz=name).utcoffset())
     return tz.tzlocal() if name == "tzlocal()" else tz.gettz(name)
 
 
 def _with_arrow_type(series: Any, source: SourceType) -> Any:
-    import pandas
-    import pyarrow
-
     kind = pyarrow.ipc.read_schema(pyarrow.py_buffer(base64.b64decode(source.arguments[-1])))[0].type
     if source.decimal:
         scale = source.decimal[1]

@@ -77,4 +77,4 @@ class BooleanSpelling:
         return [self.true if value else self.false for value in values.tolist()]
 
 
-Spelling = NumberSpelling | DateSpelling | DurationSpelling | BooleanSpelling
+type Spelling = NumberSpelling | DateSpelling | DurationSpelling | BooleanSpelling

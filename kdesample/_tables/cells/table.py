@@ -21,7 +21,7 @@ class Table:
     library: str | None = None  # one of LIBRARIES; None for a file, whose text has been parsed already
 
     @classmethod
-    def of(cls, data: Data, only: Sequence[Any] | None = None) -> "Table":
+    def of(cls, data: Data, only: Sequence[Any] | None = None) -> Table:
         """From a frame, an array or a `Table`. Of a frame, `only` names the columns to read."""
         if isinstance(data, Table):
             if only is None:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+lazy import pandas
+lazy import polars
 
 from kdesample._base.types import Array, Data
 from kdesample._tables.cells.cells import Cells, is_gap
@@ -17,11 +19,7 @@ def write_cells(library: str, columns: Sequence[Cells]) -> Data:
     if library == "numpy":
         return np.column_stack(list(map(_to_numpy, columns)))
     if library == "pandas":
-        import pandas
-
         return pandas.DataFrame({cells.name: _to_pandas(cells) for cells in columns})
-    import polars
-
     return polars.DataFrame(list(map(_to_polars, columns)))
 
 
@@ -39,7 +37,7 @@ def keep_objects(new: Data, old: Data) -> Data:
     """Undo the reading of mixed objects as text, in a new table whose first rows are the old one's."""
     if isinstance(old, np.ndarray | list) and new.dtype == object:
         columns = np.asarray(old, object).reshape(len(old), -1).T
-        return np.column_stack(list(map(_own_objects, new.T, columns)))
+        return np.column_stack(list(map(_own_objects, new.T, columns, strict=True)))
     if hasattr(old, "iloc"):
         for j in np.flatnonzero(new.dtypes == "object"):
             new.iloc[:, j] = _own_objects(new.iloc[:, j].to_numpy(), old.iloc[:, j].to_numpy(object))
@@ -52,9 +50,8 @@ def _own_objects(new: Array, old: Array) -> Array:
         return new
     objects = np.fromiter((originals.get(x, x) if isinstance(x, str) else x for x in new), object, len(new))
     for row, cell in enumerate(old):
-        if (
-            isinstance(new[row], str) and not is_gap(cell) and new[row] == str(cell)
-        ):  # 7 and "7" may both occur
+        is_unchanged = isinstance(new[row], str) and not is_gap(cell) and new[row] == str(cell)
+        if is_unchanged:  # 7 and "7" may both occur
             objects[row] = cell
     return objects
 
@@ -85,8 +82,6 @@ def _to_numpy(cells: Cells) -> Array:
 
 
 def _to_pandas(cells: Cells) -> Any:
-    import pandas
-
     source = cells.source
     if source.is_category:
         return _to_categorical(cells)
@@ -115,8 +110,6 @@ def _pandas_dtype(cells: Cells) -> str:
 
 def _to_categorical(cells: Cells) -> Any:
     """The first of a category's arguments is the type of its levels."""
-    import pandas
-
     source = cells.source
     categories = source.categories
     inner, *arguments = source.arguments or ("object",)
@@ -141,8 +134,6 @@ def _to_categorical(cells: Cells) -> Any:
 
 
 def _to_polars(cells: Cells) -> Any:
-    import polars
-
     source = cells.source
     if source.dtype == "Object":
         return polars.Series(cells.name, as_objects(cells).tolist(), polars.Object)

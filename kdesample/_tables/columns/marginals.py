@@ -25,7 +25,7 @@ class Values(NamedTuple):
     rest: Array
 
     @classmethod
-    def of(cls, x: Array, weights: Array, bounds: Array, rounded: bool) -> "Values":
+    def of(cls, x: Array, weights: Array, bounds: Array, rounded: bool) -> Values:
         """A value that recurs more than chance explains, such as zero or a round amount, keeps its share.
 
         The rest are smoothed, so that no value comes back for having been seen.

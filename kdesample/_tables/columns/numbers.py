@@ -204,7 +204,8 @@ def _between_months(x: Array, to_days: bool) -> Array:
     finite = np.isfinite(x)
     whole = np.floor(np.where(finite, x, 0).clip(-1e7, 1e7)).astype(np.int64)
     month = whole.astype("M8[M]" if to_days else "M8[D]").astype("M8[M]")
-    first, following = (m.astype("M8[D]").astype(np.int64) for m in (month, month + 1))
+    first = month.astype("M8[D]").astype(np.int64)
+    following = (month + np.timedelta64(1, "M")).astype("M8[D]").astype(np.int64)
     if to_days:
         return first + (x - whole) * (following - first)
     return month.astype(np.int64) + (x - first) / (following - first)

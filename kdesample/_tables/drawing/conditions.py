@@ -22,7 +22,7 @@ from kdesample._tables.rules.formulas import Formula
 _MOST_LISTED = 10_000
 _MOST_RANGES = 100  # of one column, after joining neighbours
 
-Range = tuple[float, float]  # of positions
+type Range = tuple[float, float]  # of positions
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ class Condition:
     names: Sequence[Any] = ()  # of all the columns that it concerns
 
     @classmethod
-    def none(cls, model: TableModel) -> "Condition":
+    def none(cls, model: TableModel) -> Condition:
         return cls(np.full((len(model.variables), 1), np.nan))
 
-    def take(self, which: Array) -> "Condition":
+    def take(self, which: Array) -> Condition:
         cells = {j: own.take(which) for j, own in self.cells.items()}
         return replace(self, rows=self.rows.take(which, axis=1), cells=cells)
 

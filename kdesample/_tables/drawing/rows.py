@@ -30,7 +30,7 @@ class _Pool(NamedTuple):
     log_total: float = -np.inf
     log_squares: float = -np.inf
 
-    def joined(self, rows: Array, log_weights: Array, size: int, rng: np.random.Generator) -> "_Pool":
+    def joined(self, rows: Array, log_weights: Array, size: int, rng: np.random.Generator) -> _Pool:
         if not len(log_weights):
             return self
         log_total = float(np.logaddexp(self.log_total, log_sum(log_weights)))

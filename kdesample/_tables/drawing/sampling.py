@@ -43,7 +43,7 @@ class Piece(NamedTuple):
         return Drawn(rows, [np.arange(self.size)] * len(model.variables.groups))
 
 
-Draw = Callable[[Iterable[Piece]], Iterable[tuple[Piece, Drawn]]]  # which keeps the pieces' order
+type Draw = Callable[[Iterable[Piece]], Iterable[tuple[Piece, Drawn]]]  # which keeps the pieces' order
 
 
 def sample_cells(

@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
+lazy import duckdb
+
 from kdesample._base.atomic import replacing
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.table import Table
@@ -18,7 +20,7 @@ from kdesample._tables.files import arrays, delimited, json_lines, parquet, shee
 from kdesample._tables.files.options import Opened, Options
 from kdesample._tables.files.text_writing import write_delimited
 
-Pieces = Iterable[Sequence[Cells]]
+type Pieces = Iterable[Sequence[Cells]]
 
 
 class Format(NamedTuple):
@@ -112,8 +114,6 @@ def _seekable(path: str, stack: contextlib.ExitStack) -> IO[bytes]:
 @contextlib.contextmanager
 def _naming(path: str, options: Options) -> Iterator[None]:
     """Turn whatever is wrong with a file into one line that names it."""
-    import duckdb
-
     try:
         yield
         return

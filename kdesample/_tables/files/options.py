@@ -10,8 +10,8 @@ from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.from_native import place_of
 from kdesample._tables.text.column import Reading
 
-Fillings = Mapping[Any, Cells]  # by column; a row that is to stay as it is has a gap
-Patch = Callable[[Fillings, IO[bytes]], None]  # writes the file again, with those cells alone changed
+type Fillings = Mapping[Any, Cells]  # by column; a row that is to stay as it is has a gap
+type Patch = Callable[[Fillings, IO[bytes]], None]  # writes the file again, with those cells alone changed
 
 
 @dataclass(frozen=True)

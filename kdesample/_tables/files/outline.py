@@ -18,7 +18,7 @@ _VALUE = re.compile(r"\d{1,4}[-/.:]\w{1,9}[-/.:]\d.*|\S+@\S+\.\w+|true|false", r
 _MOST_HEADER_ROWS = 3
 _UNLIKELY = 1e-3  # the chance that a true row is so unlike the others, under which it is taken for a header
 
-Row = list[str]
+type Row = list[str]
 
 
 class Outline(NamedTuple):

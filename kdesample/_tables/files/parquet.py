@@ -8,6 +8,9 @@ from functools import partial
 from typing import IO, Any
 
 import numpy as np
+lazy import pyarrow
+lazy from pyarrow import compute, parquet, types
+lazy from pyarrow.compute import index_in
 
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.from_native import from_numpy
@@ -19,9 +22,6 @@ from kdesample._tables.text.parsing import read_spelled
 
 def read(file: IO[bytes], options: Options) -> Opened:
     """An index that pandas saved is left out, unless it has a name."""
-    import pyarrow
-    from pyarrow import parquet
-
     try:
         source = parquet.ParquetFile(file)
     except pyarrow.ArrowException as error:
@@ -39,9 +39,6 @@ def read(file: IO[bytes], options: Options) -> Opened:
 
 
 def _from_arrow(name: str, array: Any) -> Cells:
-    import pyarrow
-    from pyarrow import types
-
     kind = array.type
     missing = array.is_null().to_numpy(zero_copy_only=False)
     if types.is_dictionary(kind):
@@ -70,8 +67,6 @@ def _from_arrow(name: str, array: Any) -> Cells:
 
 
 def _to_arrow(drawn: Cells) -> Any:
-    import pyarrow
-
     cells = drawn.stored()
     source = cells.source
     if cells.labels is not None:
@@ -80,8 +75,6 @@ def _to_arrow(drawn: Cells) -> Any:
         )
         if not source.categories:
             return array
-        from pyarrow.compute import index_in
-
         levels = pyarrow.array(source.categories.levels, pyarrow.string())
         return pyarrow.DictionaryArray.from_arrays(
             index_in(array, levels), levels, ordered=source.categories.ordered
@@ -100,9 +93,6 @@ def _to_arrow(drawn: Cells) -> Any:
 
 
 def write(file: IO[bytes], pieces: Iterable[Sequence[Cells]], n: int) -> None:
-    import pyarrow
-    from pyarrow import parquet
-
     with contextlib.ExitStack() as stack:
         writer = None
         for piece in pieces:
@@ -112,8 +102,6 @@ def write(file: IO[bytes], pieces: Iterable[Sequence[Cells]], n: int) -> None:
 
 
 def _patch(source: Any, fillings: Fillings, target: IO[bytes]) -> None:
-    from pyarrow import compute, parquet
-
     table = source.read()
     for name, cells in fillings.items():
         field = table.schema.field(name)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-Record = tuple[int, str]  # the line that it starts on, and its text
+type Record = tuple[int, str]  # the line that it starts on, and its text
 
 
 @contextlib.contextmanager

@@ -6,6 +6,11 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import IO, Any
 
+lazy import openpyxl
+lazy from openpyxl.cell import MergedCell
+lazy from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+lazy from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
+
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.to_native import as_objects
 from kdesample._tables.files.options import Fillings, Opened, Options, has_names, read_columns, unnamed
@@ -63,8 +68,6 @@ def _fill_merged(by_line: dict[int, list[Any]], merged: list[Any], left: int) ->
 
 def _sheet(file: IO[bytes], wanted: str | None) -> tuple[Any, list[Any]]:
     """The one that is wanted, or else the only visible one with any cells; and its merged cells' corners."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
     try:
         book = CalamineWorkbook.from_filelike(file)
         if wanted is not None:
@@ -81,8 +84,6 @@ def _sheet(file: IO[bytes], wanted: str | None) -> tuple[Any, list[Any]]:
 
 
 def _loaded(book: Any, name: str) -> tuple[Any, list[Any]]:
-    from python_calamine import MergedCellsNotSupported
-
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     except MergedCellsNotSupported:  # in .ods
@@ -119,8 +120,6 @@ def _values(column: Sequence[Any], options: Options) -> list[Any]:
 
 def _cell(sheet: Any, value: Any) -> Any:
     """Text stays text, even if it starts with `=`. What a sheet cannot hold becomes text too."""
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
     if isinstance(value, datetime.date) and (value.year < 1900 or getattr(value, "tzinfo", None)):
         return value.isoformat()
     if isinstance(value, int) and abs(value) >= _EXACT:
@@ -137,8 +136,6 @@ def _cell(sheet: Any, value: Any) -> Any:
 
 
 def write(file: IO[bytes], pieces: Iterable[Sequence[Cells]], n: int) -> None:
-    import openpyxl
-
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
     with contextlib.closing(sheet):
@@ -159,9 +156,6 @@ def _patch(
     target: IO[bytes],
 ) -> None:
     """Other sheets, formats and formulas stay. A formula has no value until the file is opened again."""
-    import openpyxl
-    from openpyxl.cell import MergedCell
-
     file.seek(0)
     book = openpyxl.load_workbook(file, rich_text=True)
     for column, cells in fillings.items():

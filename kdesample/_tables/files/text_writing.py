@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+lazy import duckdb
 
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.source import SourceType
@@ -22,8 +23,6 @@ from kdesample._tables.text.numbers import is_number
 
 
 def write_delimited(separator: str, file: IO[bytes], pieces: Iterable[Sequence[Cells]], n: int) -> None:
-    import duckdb
-
     connection = connect()
     with tempfile.TemporaryDirectory() as folder:
         part = Path(folder, "part.csv")

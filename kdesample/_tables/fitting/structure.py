@@ -156,4 +156,4 @@ def _is_fine(column: Numbers, x: Array) -> bool:
 
 def _is_smooth(x: Array) -> bool:
     counts = np.unique(x[~np.isnan(x)], return_counts=True)[1]
-    return len(counts) >= _FEW_VALUES and counts.max() < max(0.3 * counts.sum(), POPULAR)
+    return len(counts) >= _FEW_VALUES and bool(counts.max() < max(0.3 * counts.sum(), POPULAR))

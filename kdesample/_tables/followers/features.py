@@ -26,7 +26,7 @@ class Encoder(NamedTuple):
     heights: Array  # and its normal score
 
     @classmethod
-    def of(cls, x: Array) -> "Encoder":
+    def of(cls, x: Array) -> Encoder:
         """Bins of about equal count, with a popular value in one of its own."""
         distinct, counts = np.unique(x[~np.isnan(x)], return_counts=True)
         if not len(distinct):
@@ -43,7 +43,7 @@ class Encoder(NamedTuple):
         return cls(cuts, distinct[np.searchsorted(after, middles)].astype(float), ndtri(middles))
 
     @classmethod
-    def of_levels(cls, count: int) -> "Encoder":
+    def of_levels(cls, count: int) -> Encoder:
         levels = np.arange(float(count))
         return cls(levels[1:] - 0.5, levels, np.zeros(count))
 
@@ -62,10 +62,10 @@ class Features(NamedTuple):
     scores: Array  # (features, rows)
 
     @classmethod
-    def blank(cls, features: int, rows: int) -> "Features":
+    def blank(cls, features: int, rows: int) -> Features:
         return cls(np.zeros((features, rows), np.uint16), np.zeros((features, rows), np.float32))
 
-    def take(self, which: Array) -> "Features":
+    def take(self, which: Array) -> Features:
         return Features(self.bins.take(which, axis=1), self.scores.take(which, axis=1))
 
 
@@ -81,7 +81,7 @@ class Encoding:
     encoders: Sequence[Encoder]  # one for each feature
 
     @classmethod
-    def of(cls, variables: Variables, pairs: Sequence[tuple[int, int]], rows: Array) -> "Encoding":
+    def of(cls, variables: Variables, pairs: Sequence[tuple[int, int]], rows: Array) -> Encoding:
         """For rows in random order."""
         unfitted = cls(variables, pairs, [])
 

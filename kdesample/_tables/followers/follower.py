@@ -63,7 +63,7 @@ class Follower:
             nodes[:, k] = self._nodes_above[:, k][leaves]
         return nodes
 
-    def at(self, variables: Variables, rows: Array, features: Features, which: Array) -> "FollowerLaw":
+    def at(self, variables: Variables, rows: Array, features: Features, which: Array) -> FollowerLaw:
         """The law in each of the rows `which`."""
         prediction = self.ridge.predict(features)[which]
         nodes = self._nodes(features.bins, self.encoder.bins(prediction), which)

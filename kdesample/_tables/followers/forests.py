@@ -9,7 +9,7 @@ from kdesample._base.types import Array
 from kdesample._kernels.node_laws import LevelLaws, NumberLaws
 from kdesample._kernels.trees import Tree
 
-Grown = tuple[Tree, Any]  # a tree, and the laws of its nodes
+type Grown = tuple[Tree, Any]  # a tree, and the laws of its nodes
 
 
 def joined(grown: Sequence[Grown]) -> tuple[Tree, NumberLaws | LevelLaws, Array]:

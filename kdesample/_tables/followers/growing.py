@@ -43,7 +43,7 @@ class Training:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def take(self, which: Array) -> "Training":
+    def take(self, which: Array) -> Training:
         """`which` rises."""
         if len(which) == len(self):
             return self
@@ -52,7 +52,7 @@ class Training:
             self.encoding, rows, self.weights[which], self.features.take(which), self.people[:, which]
         )
 
-    def of_group(self, g: int | None) -> "Training":
+    def of_group(self, g: int | None) -> Training:
         """One row for each person, with the weight of all of theirs. None stands for single rows."""
         if g is None:
             return self
@@ -61,11 +61,11 @@ class Training:
             self.take(firsts), weights=np.bincount(self.people[g], self.weights)[self.people[g, firsts]]
         )
 
-    def with_differences(self, pairs: Sequence[tuple[int, int]]) -> "Training":
+    def with_differences(self, pairs: Sequence[tuple[int, int]]) -> Training:
         encoding = Encoding.of(self.variables, pairs, self.rows)
         return Training(encoding, self.rows, self.weights, encoding.encode(self.rows), self.people)
 
-    def measured_by(self, v: int, scale: Scale) -> "Training":
+    def measured_by(self, v: int, scale: Scale) -> Training:
         return self.take(np.flatnonzero(scale.applies(v, self.variables, self.rows)))
 
 
@@ -88,7 +88,7 @@ class Response(NamedTuple):
     scores: Array  # what the ridge predicts
 
     @classmethod
-    def of(cls, v: int, scale: Scale, training: Training) -> "Response":
+    def of(cls, v: int, scale: Scale, training: Training) -> Response:
         x = training.rows[v]
         if not training.variables[v].n_levels:
             return _number_response(v, scale, training)

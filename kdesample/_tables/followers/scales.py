@@ -27,7 +27,7 @@ class Ruler(NamedTuple):
         x = self.origin + measured * self.width
         return self.calendar.unstretch(x) if self.calendar else x
 
-    def take(self, which: Array) -> "Ruler":
+    def take(self, which: Array) -> Ruler:
         return Ruler(self.origin[which], self.width[which], self.calendar)
 
 

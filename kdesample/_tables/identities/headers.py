@@ -54,7 +54,7 @@ class Hints(NamedTuple):
     comment: bool
 
     @classmethod
-    def of(cls, header: Any) -> "Hints":
+    def of(cls, header: Any) -> Hints:
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", unicodedata.normalize("NFC", str(header)))
         words = spaced.lower().rstrip("0123456789 ").strip()  # "address line" for AddressLine2
         hints = cls(**{name: bool(re.search(pattern, words)) for name, pattern in _PATTERNS.items()})

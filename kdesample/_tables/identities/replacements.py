@@ -41,7 +41,7 @@ class Replacement:
     dtype: str | None  # of numbers
 
     @classmethod
-    def of(cls, form: Form, cells: Cells, rng: np.random.Generator) -> "Replacement":
+    def of(cls, form: Form, cells: Cells, rng: np.random.Generator) -> Replacement:
         distinct = np.unique(cells.present).tolist()
         dtype = None
         if cells.labels is not None:

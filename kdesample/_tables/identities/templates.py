@@ -13,7 +13,7 @@ from kdesample._tables.identities import forms, lexicon
 from kdesample._tables.identities.forms import Form
 from kdesample._tables.identities.lexicon import USUAL_LOCALE, folded
 
-Template = tuple[str, ...]
+type Template = tuple[str, ...]
 _CHARACTERS = {
     "digit": string.digits,
     "lead": "123456789",

@@ -30,7 +30,7 @@ class Within(NamedTuple):
     high: Array
 
     @classmethod
-    def of(cls, low: Array, high: Array, gap: float) -> "Within":
+    def of(cls, low: Array, high: Array, gap: float) -> Within:
         """From any ranges. Those that are at most `gap` apart are joined."""
         order = np.argsort(low)
         low = low[order]
@@ -63,5 +63,5 @@ class Within(NamedTuple):
         return law.draw(both(allowed, chosen), left)[0], masses.sum(axis=1)
 
 
-Choice = Among | Within
-Choices = Mapping[int, Choice]  # by variable
+type Choice = Among | Within
+type Choices = Mapping[int, Choice]  # by variable

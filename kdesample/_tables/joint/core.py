@@ -100,7 +100,7 @@ class Core:
 
     def given(
         self, allowed: Mapping[int, Allowed], choices: Choices, rng: np.random.Generator
-    ) -> "GivenCore | None":
+    ) -> GivenCore | None:
         """`allowed` is for one row, and for each of `members`. None if that leaves nothing."""
         masks = [self._allowed_codes(j, allowed, choices) for j in self.coded]
         spans = {}

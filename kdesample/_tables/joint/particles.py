@@ -31,7 +31,7 @@ class Particles:
     effective: Array  # (groups,): the fewest that were worth having at any step
 
     @classmethod
-    def of(cls, rows: Array, count: int) -> "Particles":
+    def of(cls, rows: Array, count: int) -> Particles:
         shape = rows.shape[1] // count, count
         ancestors = np.tile(np.arange(count), (shape[0], 1))
         return cls(rows, np.zeros(shape), np.zeros(shape, bool), ancestors, np.full(shape[0], float(count)))
@@ -40,7 +40,7 @@ class Particles:
     def count(self) -> int:
         return self.log_weights.shape[1]
 
-    def part(self, groups: slice) -> "Particles":
+    def part(self, groups: slice) -> Particles:
         """A view."""
         rows = self.rows[:, groups.start * self.count : groups.stop * self.count]
         return Particles(

@@ -14,14 +14,14 @@ class Share(NamedTuple):
     rows: int
 
     @classmethod
-    def of(cls, is_hit: Array) -> "Share":
+    def of(cls, is_hit: Array) -> Share:
         return cls(int(is_hit.sum()), len(is_hit))
 
     @property
     def rate(self) -> float:
         return self.hits / max(self.rows, 1)
 
-    def exceeds(self, usual: "Share", margin: float) -> bool:
+    def exceeds(self, usual: Share, margin: float) -> bool:
         """By more than `margin`, and beyond chance."""
         if self.rate <= usual.rate + margin:
             return False

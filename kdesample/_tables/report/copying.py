@@ -26,7 +26,7 @@ class Copying(NamedTuple):
     people: tuple[Share, Share]  # people whose constant columns all equal a real person's
 
     @classmethod
-    def of(cls, columns: Sequence[Paired], firsts: Sequence[Array], constant: Sequence[int]) -> "Copying":
+    def of(cls, columns: Sequence[Paired], firsts: Sequence[Array], constant: Sequence[int]) -> Copying:
         """For shuffled rows. `firsts` has a row of each person in each table; `constant`, their columns."""
         each_once = [column.take(firsts) for column in columns]
         real, synthetic, *held_out = _scaled(each_once)

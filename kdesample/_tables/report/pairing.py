@@ -23,7 +23,7 @@ class Paired(NamedTuple):
     sizes: Array  # how many independent cells the real and the synthetic ones are worth
 
     @classmethod
-    def of(cls, tables: Sequence[Cells]) -> "Paired":
+    def of(cls, tables: Sequence[Cells]) -> Paired:
         sizes = np.array([len(cells) for cells in tables[:2]])
         name = str(tables[0].name)
         filled = [cells for cells in tables if not cells.missing.all()]
@@ -44,7 +44,7 @@ class Paired(NamedTuple):
     def synthetic(self) -> Array:
         return self.tables[1]
 
-    def take(self, rows: Sequence[Array]) -> "Paired":
+    def take(self, rows: Sequence[Array]) -> Paired:
         return self._replace(tables=[x[own] for x, own in zip(self.tables, rows, strict=True)])
 
     def cuts(self, count: int) -> Array:

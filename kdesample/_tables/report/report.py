@@ -32,12 +32,13 @@ from kdesample._tables.report.distances import (
 from kdesample._tables.report.pairing import Paired
 from kdesample._tables.report.writing import as_text
 from kdesample._tables.text.parsing import spelled_columns
+lazy from kdesample._tables.report.page import as_page
 
 _TABLES = ("real", "synthetic", "held-out")
 _MOST_NAMED = 5  # columns, pairs or rules, in a list of the worst
 
 
-def report(real: Data, synthetic: Data, held_out: Data = None) -> "Report":
+def report(real: Data, synthetic: Data, held_out: Data = None) -> Report:
     """Compare synthetic rows, from any tool, with the real ones that they were made from.
 
     Parameters
@@ -73,7 +74,7 @@ class Report:
     rules: Sequence[Breach]
 
     @classmethod
-    def of(cls, tables: Sequence[Table], kinds: dict[Any, str]) -> "Report":
+    def of(cls, tables: Sequence[Table], kinds: dict[Any, str]) -> Report:
         """From the real table, the synthetic one and any held-out rows. `kinds` is as for `Synthesizer`."""
         rng = np.random.default_rng(0)
         if len(tables[0]) < 2 or not all(map(len, tables)):
@@ -184,8 +185,6 @@ class Report:
 
     def save(self, path: File) -> None:
         """Write one HTML page that needs nothing else. It shows no identifier and no private label."""
-        from kdesample._tables.report.page import as_page
-
         with replacing(path) as draft:
             draft.write_text(as_page(self), encoding="utf-8")
 

@@ -14,7 +14,7 @@ class Interval(NamedTuple):
     high: Array
 
 
-Allowed = Interval | Array | None  # an array is a mask (rows, levels), and None allows everything
+type Allowed = Interval | Array | None  # an array is a mask (rows, levels), and None allows everything
 
 
 def both(first: Allowed, second: Allowed) -> Allowed:

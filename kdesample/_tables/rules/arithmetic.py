@@ -19,7 +19,7 @@ from kdesample._tables.rules.verifying import strict_formula, tightest, verified
 _PAIRS = 48  # of rows, over which a residual is compared
 _CHECKED_ROWS = 20_000  # on which a candidate is tried before all of them
 _TIME_UNITS = (1, 24, 1440, 86_400)  # how many days, hours, minutes and seconds a day has
-Terms = tuple[tuple[int, int], ...]  # the sign and the variable of each
+type Terms = tuple[tuple[int, int], ...]  # the sign and the variable of each
 
 
 def add_arithmetic(rules: RuleSet, rows: Array, rng: np.random.Generator) -> None:

@@ -25,12 +25,12 @@ class Name(NamedTuple):
 
 class Operation(NamedTuple):
     symbol: str
-    left: "Expression"
-    right: "Expression"
+    left: Expression
+    right: Expression
 
 
-Expression = Name | Operation | float | Array  # an array has a number for each row
-Rows = Array | Mapping[int, Array]  # by variable; a few will do, where all would be dear to copy
+type Expression = Name | Operation | float | Array  # an array has a number for each row
+type Rows = Array | Mapping[int, Array]  # by variable; a few will do, where all would be dear to copy
 
 
 def evaluate(expression: Expression, variables: Variables, rows: Rows) -> Array:

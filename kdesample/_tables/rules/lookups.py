@@ -23,7 +23,7 @@ class _Coded(NamedTuple):
     codes: Array
 
     @classmethod
-    def of(cls, x: Array) -> "_Coded":
+    def of(cls, x: Array) -> _Coded:
         present = ~np.isnan(x)
         codes = np.full(len(x), -1, np.int32)
         distinct, codes[present] = np.unique(x[present], return_inverse=True)

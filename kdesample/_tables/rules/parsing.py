@@ -113,7 +113,7 @@ def parse(text: str, variables: Variables) -> Comparison:
     plain = re.sub(r"(?<![<>=!])=(?!=)", "==", " ".join(plain.split()))
     try:
         tree = ast.parse(plain, mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         raise ValueError(f"{_GRAMMAR}; a name with spaces goes between backticks") from None
     if not isinstance(tree, ast.Compare) or len(tree.ops) != 1 or "#" in plain:
         raise ValueError(_GRAMMAR)

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy import duckdb
 
 from kdesample._base.types import Array
 
@@ -40,8 +41,6 @@ class Reading:
 
 def connect() -> Any:
     """A database in memory that downloads nothing and prints nothing."""
-    import duckdb
-
     off = dict[str, Any](
         autoinstall_known_extensions=False, autoload_known_extensions=False, temp_directory=""
     )
