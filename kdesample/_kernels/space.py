@@ -73,8 +73,10 @@ def spaced(count: int, most: int) -> slice:
 def squared_distances(a: Array, b: Array) -> Array:
     """Between all columns of `a` and all columns of `b`. For small samples only."""
     total = np.zeros((a.shape[1], b.shape[1]))
+    gaps = np.empty_like(total)  # used again for each coordinate, as fresh memory costs more than the sums
     for u, v in zip(a, b, strict=True):
-        total += np.square(u[:, None] - v)
+        np.subtract(u[:, None], v, out=gaps)
+        total += np.square(gaps, out=gaps)
     return total
 
 
