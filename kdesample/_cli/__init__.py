@@ -6,14 +6,17 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from kdesample._cli.arguments import parser
-from kdesample._kernels.ahead import compiling_ahead
+lazy from kdesample._cli.arguments import parser
+lazy from kdesample._kernels.ahead import compiling_ahead
 
 
 def program() -> int:
     """`main`, in a process of its own. Its objects live to the end, so it seldom looks for garbage."""
     gc.set_threshold(1_000_000)
-    status = main()
+    try:
+        status = main()
+    except KeyboardInterrupt:  # during the imports, before `main` can handle it
+        return 128 + signal.SIGINT
     gc.freeze()  # nor on its way out
     return status
 

@@ -31,7 +31,9 @@ def compiling_ahead() -> Iterator[bool]:
     elif not cache.is_empty():
         yield False
     else:
-        process = multiprocessing.Process(target=_compile, daemon=True)
+        # A fork has its imports done. A fresh interpreter would print a traceback at a Ctrl-C during them.
+        context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing
+        process = context.Process(target=_compile, daemon=True)
         process.start()
         KernelCache.elsewhere.update(dict.fromkeys(_MODULES, process))
         try:
