@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+lazy from kdesample._cli import commands
 lazy from kdesample._cli.arguments import parser
 lazy from kdesample._kernels.ahead import compiling_ahead
 
@@ -13,17 +14,13 @@ lazy from kdesample._kernels.ahead import compiling_ahead
 def program() -> int:
     """`main`, in a process of its own. Its objects live to the end, so it seldom looks for garbage."""
     gc.set_threshold(1_000_000)
-    try:
-        status = main()
-    except KeyboardInterrupt:  # during the imports, before `main` can handle it
-        return 128 + signal.SIGINT
+    status = main()
     gc.freeze()  # nor on its way out
     return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and turn whatever goes wrong into one line."""
-    arguments = parser().parse_args(argv)
     caught: list[int] = []
 
     def stop(number: int, frame: object) -> None:
@@ -33,9 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
+        arguments = parser().parse_args(argv)
         with compiling_ahead() as arguments.is_first_run:
-            from kdesample._cli import commands  # which is slow, so it is done while the other process starts
-
+            # This imports `commands`, which is slow, while the other process starts.
             return getattr(commands, arguments.command)(arguments) or 0
     except BrokenPipeError:  # the reader has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
