@@ -61,9 +61,8 @@ class Clusters:
     def residuals(self) -> Array:
         """Each row about its cluster's mean, whitened by its cluster's covariance: a column per row."""
         parts = np.split(self.rows.values, self.bounds[1:-1])
-        return np.hstack(
-            list(map(whitened, parts, self.means, whitening_of(self.covariances)[0], strict=True))
-        )
+        whitening = whitening_of(self.covariances)[0]
+        return np.hstack(list(map(whitened, parts, self.means, whitening, strict=True)))
 
     def member(self, bandwidth: float, dtype: Any, rtol: float) -> Mixture:
         """Kernels of `bandwidth**2` times the cluster's covariance, at rows shrunk to keep its variance.

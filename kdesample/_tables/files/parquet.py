@@ -10,7 +10,6 @@ from typing import IO, Any
 import numpy as np
 lazy import pyarrow
 lazy from pyarrow import compute, parquet, types
-lazy from pyarrow.compute import index_in
 
 from kdesample._tables.cells.cells import Cells
 from kdesample._tables.cells.from_native import from_numpy
@@ -77,7 +76,7 @@ def _to_arrow(drawn: Cells) -> Any:
             return array
         levels = pyarrow.array(source.categories.levels, pyarrow.string())
         return pyarrow.DictionaryArray.from_arrays(
-            index_in(array, levels), levels, ordered=source.categories.ordered
+            compute.index_in(array, levels), levels, ordered=source.categories.ordered
         )
     if source.clock:
         return pyarrow.array(as_objects(cells), pyarrow.time64("us"))
